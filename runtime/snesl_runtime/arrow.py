@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from snesl_runtime import layout
+from snesl_runtime.arguments.column_names import find_field
+from snesl_runtime.arguments.fills import NO_FILLS, Fills
+from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array, Column
-from snesl_runtime.fills import NO_FILLS, Fills
 from snesl_runtime.layout import Compound
-from snesl_runtime.mismatch import Mismatch
-from snesl_runtime.names import find_field
 from snesl_runtime.types import Record, Scalar, Tuple, Type, Vector, members
 from snesl_runtime.views.arrow import is_list, is_text, number_dtype, view_of
 from snesl_runtime.views.base import read_all

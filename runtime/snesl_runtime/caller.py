@@ -11,12 +11,13 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from snesl_runtime.arguments.convert import to_column
+from snesl_runtime.arguments.fills import Fills
+from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.buffering import warn_in_python
 from snesl_runtime.columns import Column
-from snesl_runtime.convert import to_column
-from snesl_runtime.engine import Argument, Engine, Routine, Running
+from snesl_runtime.engine import Engine, Routine, Running
 from snesl_runtime.errors import HostFull
-from snesl_runtime.fills import Fills
 from snesl_runtime.finalisers import keep_interrupts
 from snesl_runtime.forks import ForkSafeLock
 from snesl_runtime.io.sources import StandardInput
@@ -144,6 +145,7 @@ class Caller:
         value = value.value if isinstance(value, Constant) else value
         if not isinstance(parameter.type, ListType) or isinstance(value, list):
             return to_column(value, parameter.type, parameter.name, fills=self._fills)
-        from snesl_runtime.arguments import to_argument  # Only an array pays for loading it.
+        # Only an array pays for loading it.
+        from snesl_runtime.arguments.from_python import to_argument
 
         return to_argument(value, parameter.type, parameter.name, self._fills)

@@ -9,16 +9,16 @@ from functools import partial
 from typing import Protocol
 
 from snesl_runtime import buffering
+from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.artifact import Artifact
-from snesl_runtime.binding import Argument as Argument
 from snesl_runtime.columns import Column, Event
 from snesl_runtime.devices import INTERPRETER, choose_device, target_of
 from snesl_runtime.devices.base import Module
 from snesl_runtime.errors import InputError
 from snesl_runtime.options import Options
 from snesl_runtime.plan import Plan
-from snesl_runtime.retrying import Retrying
-from snesl_runtime.run import Run
+from snesl_runtime.running.retrying import Retrying
+from snesl_runtime.running.run import Run
 from snesl_runtime.signature import Signature
 
 

@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 
 from snesl_runtime import dlpack, layout
 from snesl_runtime.columns import Array, Column
+from snesl_runtime.devices.resident import DeviceArray, home_of, on_host
 from snesl_runtime.layout import Compound, ListType
-from snesl_runtime.resident import DeviceArray, home_of, on_host
 from snesl_runtime.types import Key, Scalar, Tuple, Type, members
 
 _HOST = (dlpack.CPU, 0)

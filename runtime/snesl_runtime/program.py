@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from snesl_runtime import layout, pieces, plain
+from snesl_runtime import layout, pieces
+from snesl_runtime.arguments import small_values
 from snesl_runtime.artifact import parse_artifact, read_program
 from snesl_runtime.caller import Caller
 from snesl_runtime.columns import Column
@@ -101,7 +102,7 @@ class EntryPoint:
     def __init__(self, caller: Caller, signature: Signature) -> None:
         self._caller = caller
         self._signature = signature
-        self._takers = [plain.taker(x.type) for x in signature.parameters]
+        self._takers = [small_values.taker(x.type) for x in signature.parameters]
         self.__name__ = signature.name
         self.__doc__ = str(signature)
 

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from snesl_runtime import borrowed, exports, layout
+from snesl_runtime import exports, layout
+from snesl_runtime.arguments import foreign_arrays
+from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array, Column
+from snesl_runtime.devices.resident import home_of, on_host
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.notation import TEXT, spell
 from snesl_runtime.layout import ListType
-from snesl_runtime.mismatch import Mismatch
-from snesl_runtime.resident import home_of, on_host
 from snesl_runtime.types import Key, Scalar, Tuple, Type, members
 
 _SHOWN_SIZE = 40  # Scalars and lists in a repr.
@@ -186,7 +187,7 @@ def ragged(offsets: ArrayLike, values: object) -> Ragged:
     tuples or of records.
     """
     try:
-        bounds = np.asarray(borrowed.imported(offsets))
+        bounds = np.asarray(foreign_arrays.imported(offsets))
     except (Mismatch, TypeError, ValueError) as error:
         raise InputError(f"the offsets of `ragged` are no array: {error}") from None
     if bounds.ndim != 1 or not bounds.size:
@@ -230,7 +231,7 @@ def _count(values: Any) -> int:
         raise InputError("offsets count bytes, so the values of `ragged` must be bytes, not str")
     if not isinstance(values, Table):
         try:
-            return len(values if isinstance(values, Sized) else borrowed.imported(values))
+            return len(values if isinstance(values, Sized) else foreign_arrays.imported(values))
         except Mismatch as error:
             raise InputError(f"the values of `ragged` are no array: {error}") from None
         except TypeError:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from snesl.interpreter.meter import Cost
-from snesl_runtime.outline import outline_of
+from snesl_runtime.nodes.serial_calls import arena_bytes_at
 from snesl_runtime.plan import Control, Finding, Holding, Invocation, Plan, Procedure
-from snesl_runtime.serial_calls import arena_bytes_at
+from snesl_runtime.running.outline import outline_of
 
 SCALAR_BYTES = 8
 _WHILE_GROWING = 3  # A buffer doubles, and is held twice while it is copied.

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, assert_never
 
 from snesl import failures
 from snesl.core.ir import Operation
-from snesl_runtime.templates import filled
+from snesl_runtime.check_messages import filled
 
 # Core is typed, so each use knows which of these it has: bool, int, float, tuple, dict or list.
 Value: TypeAlias = Any

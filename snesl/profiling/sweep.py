@@ -10,7 +10,7 @@ from time import perf_counter
 from snesl.profiling.measuring import Subject
 from snesl.profiling.timeline import Timeline
 from snesl_runtime.errors import RunError
-from snesl_runtime.work import Work
+from snesl_runtime.scheduling.gauges import Work
 
 _LARGEST_POWER = {"cpu": 22, "cuda": 26}
 _POINTS, _POWERS_APART = 7, 2

@@ -29,7 +29,7 @@ def _if_stored(site: Site, text: Term, stored: Term, streamed: Term) -> Term:
 
 
 def _fail_on_text(site: Site, template: Term, excerpt: Term) -> Term:
-    """As `_fail`, for a template whose `{text}` shows an excerpt: see `snesl_runtime.templates`."""
+    """As `_fail`, for a template whose `{text}` shows an excerpt: see check_messages.py."""
     type_ = site.body.solver.fresh(site.span)
     excerpt = site.body.expect(excerpt, compound(Form.TUPLE, [Scalar.U64] * 3), "the excerpt")
 

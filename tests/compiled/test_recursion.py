@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from snesl_runtime import call_nodes
 from snesl_runtime.errors import RunError
+from snesl_runtime.nodes import calls
 from tests.compiled import native
 from tests.cuda.emulation import emulated, needs_cuda
 from tests.frontend.support import value_of
@@ -129,7 +129,7 @@ def test_a_prefix_stops_a_source_that_has_no_end(programs, module, expr):
 
 @on_both(FAILING)
 def test_an_error_names_its_place_and_values(programs, module, expr, monkeypatch):
-    monkeypatch.setattr(call_nodes, "MAX_DEPTH", 50)
+    monkeypatch.setattr(calls, "MAX_DEPTH", 50)
     with pytest.raises(RunError, match=FAILING[expr]):
         programs[expr].run(module)
 

@@ -10,7 +10,7 @@ from benchmarks.memory import trials
 from snesl import frontend, interpreter
 from snesl.source import Source
 from snesl_runtime import layout
-from snesl_runtime.convert import to_column
+from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.errors import InputError, RunError
 from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.plan import Holding

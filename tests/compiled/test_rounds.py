@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from snesl_runtime import network
 from snesl_runtime.errors import RunError
+from snesl_runtime.running import network
 from tests.compiled import native
 from tests.cuda.emulation import needs_cuda
 

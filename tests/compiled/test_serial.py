@@ -8,8 +8,8 @@ import pytest
 from snesl import frontend, pipeline
 from snesl.fuse.ir import Read
 from snesl.source import Source
-from snesl_runtime import call_nodes, serial_calls
 from snesl_runtime.errors import RunError
+from snesl_runtime.nodes import calls, serial_calls
 from snesl_runtime.plan import Shape
 from tests.compiled import native
 from tests.frontend.support import value_of
@@ -72,7 +72,7 @@ def attempts(monkeypatch):
         seen.append((batch.rows, len(found.left) if found else batch.rows))
         return found
 
-    monkeypatch.setattr(call_nodes, "attempt", attempt)
+    monkeypatch.setattr(calls, "attempt", attempt)
     return seen
 
 

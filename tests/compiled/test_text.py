@@ -16,11 +16,11 @@ import pytest
 from snesl import codegen_cpu, frontend, interpreter
 from snesl.source import Source
 from snesl_runtime import layout
-from snesl_runtime.convert import to_column
+from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.errors import RunError
 from snesl_runtime.io.notation import TEXT, spell
 from snesl_runtime.io.readings import ByteStream
-from snesl_runtime.run import Run
+from snesl_runtime.running.run import Run
 from snesl_runtime.types import Scalar, Sequence, Vector
 from tests.compiled import native
 from tests.cuda.emulation import needs_cuda

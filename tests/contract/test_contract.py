@@ -9,7 +9,7 @@ from snesl import frontend, pipeline
 from snesl.flatten import ir as flat
 from snesl.source import Source
 from snesl.streaming.analysis import Analysis
-from snesl_runtime.queues import Queue
+from snesl_runtime.scheduling.queues import Queue
 from tests.compiled import native
 from tests.contract import drawn
 from tests.contract.terms import Figures, Subject, judge

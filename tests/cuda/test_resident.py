@@ -92,7 +92,7 @@ def test_a_result_outlives_its_program_and_later_calls_and_serves_other_devices(
 
 
 def test_a_result_that_outgrows_its_room_goes_to_the_host(monkeypatch):
-    monkeypatch.setattr("snesl_runtime.keeping._UNASKED_BYTES", 0)
+    monkeypatch.setattr("snesl_runtime.results.gpu_gathering._UNASKED_BYTES", 0)
     monkeypatch.setattr(CudaDevice, "room_for_results", lambda _: 5000)
     result = on_gpu(256).large(XS.reshape(-1, 3))
     assert result.device == "cpu"

@@ -8,9 +8,9 @@ import pytest
 
 import snesl
 from snesl import codegen_cuda
-from snesl_runtime import keeping
 from snesl_runtime.devices.cuda import CudaDevice
-from snesl_runtime.keeping import Allowance
+from snesl_runtime.results import gpu_gathering
+from snesl_runtime.results.gpu_gathering import Allowance
 from tests.compiled import native
 from tests.cuda import emulation
 from tests.cuda.entries import Entries
@@ -156,7 +156,7 @@ def test_a_result_that_leaves_the_device_is_fetched_while_a_kernel_runs(monkeypa
 
 @pytest.mark.parametrize("room", [0, 3000, 9000])
 def test_a_result_may_outgrow_its_room_at_any_time(room, monkeypatch):
-    monkeypatch.setattr(keeping, "_UNASKED_BYTES", 0)
+    monkeypatch.setattr(gpu_gathering, "_UNASKED_BYTES", 0)
     monkeypatch.setattr(CudaDevice, "room_for_results", lambda _: room)
     data = FLOATS[:6000]
     assert np.array_equal(PROGRAMS.on_gpu(300).large(data), data[data > 0.5])

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 import snesl
 from snesl_runtime import layout
-from snesl_runtime.convert import to_column
+from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple, Vector
 from snesl_runtime.values import result_value
 from tests.interfaces.drawing import typed_values

@@ -14,7 +14,7 @@ import scipy.sparse
 import snesl
 from snesl.cli.outcome import run_command
 from snesl.codegen_cpu import compiler
-from snesl_runtime import arguments
+from snesl_runtime.arguments import from_python
 from tests.compiled.native import UNOPTIMISED
 
 SOURCE = """\
@@ -47,8 +47,8 @@ def artifact(tmp_path_factory):
 @pytest.fixture(params=["whole", "row by row"])
 def _either_way(request, monkeypatch):
     if request.param != "whole":
-        monkeypatch.setattr(arguments, "WHOLE_BYTES", 0)
-        monkeypatch.setattr(arguments, "BATCH_BYTES", 0)
+        monkeypatch.setattr(from_python, "WHOLE_BYTES", 0)
+        monkeypatch.setattr(from_python, "BATCH_BYTES", 0)
 
 
 @pytest.fixture(params=[1, 2, 3, None])

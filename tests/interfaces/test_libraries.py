@@ -15,10 +15,11 @@ import pytest
 import scipy.sparse
 
 import snesl
-from snesl_runtime import arguments, arrow, layout
-from snesl_runtime.batches import BatchStream
-from snesl_runtime.deferred import Widened
-from snesl_runtime.fills import NO_FILLS, Fills
+from snesl_runtime import arrow, layout
+from snesl_runtime.arguments import from_python
+from snesl_runtime.arguments.batches import BatchStream
+from snesl_runtime.arguments.deferred import Widened
+from snesl_runtime.arguments.fills import NO_FILLS, Fills
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple, Vector
 from tests.interfaces import layouts
 
@@ -31,7 +32,7 @@ DENSE = np.array([[0, 2.0, 3], [0, 0, 0], [4, 0, 0]])
 
 
 def argument(value, element, fills=NO_FILLS):
-    return arguments.to_argument(value, Sequence(element), "x", fills)
+    return from_python.to_argument(value, Sequence(element), "x", fills)
 
 
 def batches(value, element, fills=NO_FILLS):
@@ -53,8 +54,8 @@ def refusal(value, element, fills=NO_FILLS):
 @pytest.fixture(params=["whole", "in batches", "row by row"])
 def _any_way(request, monkeypatch):
     if request.param != "whole":
-        monkeypatch.setattr(arguments, "WHOLE_BYTES", 0)
-        monkeypatch.setattr(arguments, "BATCH_BYTES", 0 if request.param == "row by row" else 900)
+        monkeypatch.setattr(from_python, "WHOLE_BYTES", 0)
+        monkeypatch.setattr(from_python, "BATCH_BYTES", 0 if request.param == "row by row" else 900)
 
 
 class Exporter:
@@ -314,7 +315,7 @@ def test_nothing_is_copied_where_the_layout_allows():
 
 
 def test_values_stay_in_place_when_only_their_offsets_need_making(monkeypatch):
-    monkeypatch.setattr(arguments, "WHOLE_BYTES", 0)
+    monkeypatch.setattr(from_python, "WHOLE_BYTES", 0)
     values = np.arange(6)
     for data in (values.reshape(3, 2), pa.ListArray.from_arrays(np.int32([0, 2, 4, 6]), values)):
         column = argument(data, INTS).values
@@ -323,7 +324,7 @@ def test_values_stay_in_place_when_only_their_offsets_need_making(monkeypatch):
 
 
 def test_a_long_sequence_is_read_only_in_the_wanted_fields_and_widened_as_it_is_fed():
-    count = arguments.MANY_ROWS + 1
+    count = from_python.MANY_ROWS + 1
     lists = pa.ListArray.from_arrays(np.arange(count + 2, dtype="i4"), np.ones(count + 1, "f4"))[1:]
     table = pa.table({"x": pa.nulls(count, pa.int64()), "hits": lists})
     hits = ("hits", Vector(FLOAT))
@@ -353,8 +354,8 @@ _LARGE = {
 
 @pytest.mark.parametrize("name", _LARGE)
 def test_a_large_sequence_is_converted_a_piece_at_a_time(name, monkeypatch):
-    monkeypatch.setattr(arguments, "WHOLE_BYTES", 2**20)
-    monkeypatch.setattr(arguments, "BATCH_BYTES", 2**19)
+    monkeypatch.setattr(from_python, "WHOLE_BYTES", 2**20)
+    monkeypatch.setattr(from_python, "BATCH_BYTES", 2**19)
     (value, element), total = _LARGE[name](), 0
     tracemalloc.start()
     try:
@@ -419,7 +420,7 @@ def test_the_type_of_a_table_reads_it(names, expected):
 
 
 def test_a_schema_that_passed_vouches_for_no_other_schema_or_type():
-    rows = arguments.MANY_ROWS + 1
+    rows = from_python.MANY_ROWS + 1
     good = pa.table({"x": np.arange(rows), "mass": np.ones(rows)})
     for _ in range(2):
         assert isinstance(argument(good, POINT), BatchStream)

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from snesl import frontend, interpreter
 from snesl.source import Source
 from snesl_runtime import layout
+from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.columns import Whole
-from snesl_runtime.convert import to_column
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.floats import shortest
 from snesl_runtime.io.literals import NotPlain, read_literal

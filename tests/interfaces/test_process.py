@@ -107,7 +107,7 @@ def test_cached_and_compiled_runs_import_no_compiler(cli):
     cli("compile", "p.snesl", "--target", "cpu")
     for run in (words, [*SNESL, "run", "p.snx", "2^2"]):
         modules = imported_by(run)
-        assert "snesl_runtime.run" in modules
+        assert "snesl_runtime.running.run" in modules
         assert not modules & {*COMPILER, "rich", "pycuda"}
         assert not modules & {"snesl_runtime.observing", "snesl.progress", "prompt_toolkit"}
 

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pytest
 
 import snesl
-from snesl_runtime import layout, plain
-from snesl_runtime.convert import to_column
+from snesl_runtime import layout
+from snesl_runtime.arguments import small_values
+from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple
 from snesl_runtime.values import ListValue
 
@@ -127,7 +128,9 @@ VALUES = [
 
 
 def test_the_short_way_takes_nothing_that_conversion_would_refuse_or_read_otherwise():
-    taken = [(x, t, c) for t in TYPES for x in VALUES if (c := plain.taker(t)(x)) is not None]
+    taken = [
+        (x, t, c) for t in TYPES for x in VALUES if (c := small_values.taker(t)(x)) is not None
+    ]
     assert len(taken) > 50
     for value, type_, column in taken:
         wanted = layout.to_python(to_column(value, type_, "x"), type_)

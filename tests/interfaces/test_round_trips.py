@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from snesl_runtime import layout
-from snesl_runtime.batches import BatchStream
+from snesl_runtime.arguments.batches import BatchStream
+from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.columns import Close, Open, Whole
-from snesl_runtime.convert import to_column
 from snesl_runtime.errors import InputError, RunError
 from snesl_runtime.io import columnar
 from snesl_runtime.io.inputs import read_argument

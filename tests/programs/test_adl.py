@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from snesl_runtime import arguments
+from snesl_runtime.arguments import from_python
 from tests.contract.shipped_inputs import assert_kept
 from tests.programs.shipped import Batch
 from tests.shared_material import SHARED, needs_shared
@@ -154,8 +154,8 @@ def test_real_events_as_an_awkward_array(monkeypatch, query, device, chunk):
     run = BATCH.load("adl", device, chunk)[query]
     array = ak.from_parquet(SHARED / "data/events.parquet")
     assert run(array).tolist() == published(query)
-    monkeypatch.setattr(arguments, "WHOLE_BYTES", 0)
-    monkeypatch.setattr(arguments, "BATCH_BYTES", 40_000)
+    monkeypatch.setattr(from_python, "WHOLE_BYTES", 0)
+    monkeypatch.setattr(from_python, "BATCH_BYTES", 40_000)
     assert run(array[ak.argsort(array.MET.phi)]).tolist() == published(query)
 
 

@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow
 
 from snesl_runtime import layout
-from snesl_runtime.batches import BatchStream
+from snesl_runtime.arguments.batches import BatchStream
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.inputs import file_type, read_argument
 from snesl_runtime.io.literals import NotPlain, read_literal

@@ -11,7 +11,7 @@ from snesl_runtime.plan import Step
 
 if TYPE_CHECKING:  # Compiling needs no NumPy.
     from snesl_runtime.columns import Array
-    from snesl_runtime.resident import DeviceArray
+    from snesl_runtime.devices.resident import DeviceArray
 
 # Sizes, in 64-bit words, of the structures in include/common/kernel.hpp.
 CONTEXT_WORDS = 8

@@ -13,9 +13,10 @@ from typing import Any
 
 import distributed
 
+from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.artifact import Artifact, packed
-from snesl_runtime.binding import Argument
 from snesl_runtime.devices.processor import usable_cores
+from snesl_runtime.devices.resident import on_host
 from snesl_runtime.errors import Error, InputError, RunError
 from snesl_runtime.options import Options, local_workers
 from snesl_runtime.parts import worker
@@ -23,7 +24,6 @@ from snesl_runtime.parts.executor import Given, Hardware, Partial, Task
 from snesl_runtime.parts.held import Held, has_lists
 from snesl_runtime.parts.local_cluster import LocalWorkers
 from snesl_runtime.parts.stages import Divided
-from snesl_runtime.resident import on_host
 
 CONNECT_SECONDS = 5
 _SECONDS_BETWEEN_LOOKS = 0.5

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from snesl_runtime import buffering
+from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.artifact import Artifact
 from snesl_runtime.devices import INTERPRETER, gpu_indices
-from snesl_runtime.engine import Argument, ArtifactEngine, Engine, Routine, Running
+from snesl_runtime.engine import ArtifactEngine, Engine, Routine, Running
 from snesl_runtime.errors import InputError, SplitWarning
 from snesl_runtime.options import Options
 from snesl_runtime.parts.executor import Executor

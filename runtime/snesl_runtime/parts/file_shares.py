@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from snesl_runtime import layout
-from snesl_runtime.binding import Argument
+from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.bytes_in import BadBytes, Joined, Layer
 from snesl_runtime.io.inputs import Files

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from snesl_runtime import layout
+from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.artifact import Artifact
-from snesl_runtime.binding import Argument
 from snesl_runtime.columns import Array, Column, Lists
 from snesl_runtime.devices.cuda import CudaDevice
+from snesl_runtime.devices.resident import DeviceArray, home_of, on_host
 from snesl_runtime.engine import ArtifactEngine
 from snesl_runtime.options import Options
 from snesl_runtime.parts.executor import Given, Hardware, Partial, Task, run_part
 from snesl_runtime.parts.held import Held
 from snesl_runtime.parts.stages import Divided
 from snesl_runtime.parts.stopping import Stop
-from snesl_runtime.resident import DeviceArray, home_of, on_host
 
 _SHARES_OF_ROOM = 2  # A value stays on a device if it takes at most so many results' room.
 _UNASKED_BYTES = 1 << 20

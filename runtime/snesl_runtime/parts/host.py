@@ -9,8 +9,8 @@ from functools import partial
 from typing import assert_never
 
 from snesl_runtime import layout, pieces
-from snesl_runtime.batches import BatchStream
-from snesl_runtime.binding import Argument
+from snesl_runtime.arguments.batches import BatchStream
+from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.columns import Close, Column, Event, Open, Whole
 from snesl_runtime.engine import Routine, Running
 from snesl_runtime.errors import RunError

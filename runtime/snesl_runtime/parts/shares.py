@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from snesl_runtime.batches import narrowed
+from snesl_runtime.arguments.batches import narrowed
 from snesl_runtime.io.inputs import Files
 from snesl_runtime.parts.dividends import Dealt, Dividend, Elements, dividend, reaching
 from snesl_runtime.parts.executor import Given

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from snesl_runtime.devices.base import Call, Device, Module
 from snesl_runtime.engine import NativeRoutine, Routine
 from snesl_runtime.observing import Observer, observed
-from snesl_runtime.work import Work
+from snesl_runtime.scheduling.gauges import Work
 
 
 class Stopped(Exception):

@@ -15,6 +15,7 @@ from snesl_runtime.artifact import parse_artifact
 from snesl_runtime.columns import Column
 from snesl_runtime.devices import choose_device, target_of
 from snesl_runtime.devices.processor import features
+from snesl_runtime.devices.resident import on_host
 from snesl_runtime.engine import ArtifactEngine
 from snesl_runtime.errors import InputError
 from snesl_runtime.options import Options
@@ -22,7 +23,6 @@ from snesl_runtime.parts.executor import Hardware, Partial, combined, run_part
 from snesl_runtime.parts.held import mapped
 from snesl_runtime.parts.stages import Divided
 from snesl_runtime.parts.stopping import Stop, Stopped
-from snesl_runtime.resident import on_host
 
 # For the scheduler and each worker: no dashboard, and nothing else served by HTTP.
 LOOPBACK: dict[str, Any] = {

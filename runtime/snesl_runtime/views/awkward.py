@@ -8,8 +8,8 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
+from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array
-from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.views import base, numpy
 from snesl_runtime.views.base import Getter, View, take
 

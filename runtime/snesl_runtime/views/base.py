@@ -15,13 +15,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from snesl_runtime import layout, scalars
+from snesl_runtime import layout
+from snesl_runtime.arguments import scalars
+from snesl_runtime.arguments.column_names import pick_columns
+from snesl_runtime.arguments.deferred import Deferred, Widened
+from snesl_runtime.arguments.fills import Fills
+from snesl_runtime.arguments.mismatch import Mismatch, among, inside_lists, inside_part
 from snesl_runtime.columns import Array, Column, Lists
-from snesl_runtime.deferred import Deferred, Widened
-from snesl_runtime.fills import Fills
 from snesl_runtime.layout import Compound, ListType
-from snesl_runtime.mismatch import Mismatch, among, inside_lists, inside_part
-from snesl_runtime.names import pick_columns
 from snesl_runtime.types import Key, Record, Scalar, Tuple, Type, members
 from snesl_runtime.views.long_rows import deferred, is_flat
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 
-from snesl_runtime.fills import Fills
+from snesl_runtime.arguments.fills import Fills
 from snesl_runtime.types import Type
 from snesl_runtime.views.base import Allowance, Fields, Terms, View
 

@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from snesl_runtime import borrowed, layout, scalars
+from snesl_runtime import layout
+from snesl_runtime.arguments import foreign_arrays, scalars
+from snesl_runtime.arguments.column_names import pick_columns
+from snesl_runtime.arguments.convert import PLAIN, from_items
+from snesl_runtime.arguments.fills import Fills
+from snesl_runtime.arguments.mismatch import Mismatch, among, inside_lists, inside_part
+from snesl_runtime.arguments.scalars import describe
 from snesl_runtime.columns import Column
-from snesl_runtime.convert import PLAIN, from_items
-from snesl_runtime.fills import Fills
+from snesl_runtime.devices.resident import on_host
 from snesl_runtime.layout import Compound, ListType
-from snesl_runtime.mismatch import Mismatch, among, inside_lists, inside_part
-from snesl_runtime.names import pick_columns
-from snesl_runtime.resident import on_host
-from snesl_runtime.scalars import describe
 from snesl_runtime.types import Record, Scalar, Tuple, Type, Vector, members
 from snesl_runtime.values import ListValue, Ragged, Table
 from snesl_runtime.views import base, libraries, numpy
@@ -40,7 +41,7 @@ def view_of(value: Any, element: Type) -> View | None:
             content = _elements(value.values, element.element)
         return base.Offsets(len(value), content, "rows", False, value.offsets)
     if isinstance(value, ListValue):
-        if resident := borrowed.earlier(value.stored, value.type.element, element):
+        if resident := foreign_arrays.earlier(value.stored, value.type.element, element):
             return _Resident.of(resident.column)
         return base.of_column(value.elements)
     if isinstance(value, Table):
@@ -67,8 +68,8 @@ def _built_in(value: Any, element: Type) -> View | None:
 
 def _lent(value: Any, element: Type) -> View | None:
     """An array of any other library, on any device."""
-    array = borrowed.collection(value, element)
-    if isinstance(array, borrowed.Resident):
+    array = foreign_arrays.collection(value, element)
+    if isinstance(array, foreign_arrays.Resident):
         return _Resident.of(array.column)
     if array is None and hasattr(type(value), "__array__"):
         try:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import Call, Calls
-from snesl_runtime.resident import DeviceArray
+from snesl_runtime.devices.resident import DeviceArray
 from tools.gpu.peers.rig import THREADS, Rig, Work
 from tools.gpu.workloads import BINS
 

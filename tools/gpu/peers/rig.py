@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike
 
 from snesl.toolchain import run_compiler
 from snesl_runtime.devices.cuda import CudaDevice
-from snesl_runtime.resident import DeviceArray
+from snesl_runtime.devices.resident import DeviceArray
 from tools.gpu.workloads import to_device
 
 KERNELS, LIBRARY = (Path(__file__).with_name(name) for name in ("kernels.cu", "library.cu"))

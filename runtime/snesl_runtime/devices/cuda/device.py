@@ -27,9 +27,9 @@ from snesl_runtime.devices.cuda.pointers import wait_for_stream
 from snesl_runtime.devices.cuda.streams import Streams
 from snesl_runtime.devices.cuda.transfers import Transfers
 from snesl_runtime.devices.cuda.workspace import Workspace
+from snesl_runtime.devices.resident import DeviceArray
 from snesl_runtime.errors import InputError, RunError
 from snesl_runtime.plan import Step
-from snesl_runtime.resident import DeviceArray
 
 # Of `Launch` in include/common/kernel.hpp.
 _WORDS_BEFORE_PORTS = 8

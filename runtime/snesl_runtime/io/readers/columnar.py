@@ -9,12 +9,12 @@ from typing import Any
 import pyarrow as pa
 
 from snesl_runtime import layout
+from snesl_runtime.arguments.column_names import pick_columns
+from snesl_runtime.arguments.fills import NO_FILLS
+from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.errors import InputError
-from snesl_runtime.fills import NO_FILLS
 from snesl_runtime.io.bytes_in import BadBytes
 from snesl_runtime.io.readers import Request
-from snesl_runtime.mismatch import Mismatch
-from snesl_runtime.names import pick_columns
 from snesl_runtime.types import Type, members
 from snesl_runtime.views.arrow import is_list, view_of
 from snesl_runtime.views.checks import check_type

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from snesl_runtime import arrow
+from snesl_runtime.arguments.batch_passes import side_by_side
 from snesl_runtime.columns import Column
 from snesl_runtime.devices.processor import usable_cores
 from snesl_runtime.io.readers import BATCH_SCALARS, Request, columnar
 from snesl_runtime.io.readers.common import only_row
-from snesl_runtime.passes import side_by_side
 from snesl_runtime.types import Sequence, Type
 
 _BUFFER_BYTES = 1 << 18  # For each column; a page that is larger is read whole.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from snesl_runtime import layout
+from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.columns import Column
-from snesl_runtime.convert import to_column
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.literals import NotPlain, read_literal
 from snesl_runtime.io.text_tables.lines import BLOCK_BYTES, Lines

@@ -1,0 +1,1 @@
+"""Makes checked columns and batches of the values that a caller passes."""

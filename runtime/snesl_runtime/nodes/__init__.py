@@ -1,0 +1,1 @@
+"""What the scheduler fires: kernels, sorts, loops, calls and the feeds of arguments."""

@@ -1,0 +1,1 @@
+"""Assembles a plan's queues and nodes into one run."""
