@@ -10,23 +10,23 @@ from functools import partial
 from typing import TypeVar
 
 from snesl.core import ir as core
-from snesl.flatten import check as stream_check
-from snesl.flatten import printer as stream_printer
-from snesl.flatten.branches import queue_parallel_branches
-from snesl.flatten.columns import read_flat_columns
-from snesl.flatten.dead_fields import drop_dead_fields
 from snesl.flatten.entry import Code, flatten
-from snesl.flatten.in_thread import add_in_thread_versions
-from snesl.flatten.ir import Node
-from snesl.flatten.precomputing import precompute_columns
-from snesl.flatten.recomputing import recompute_cheap_vectors
-from snesl.flatten.walks import read_stored_states
 from snesl.fuse import check as kernel_check
 from snesl.fuse import printer as kernel_printer
 from snesl.fuse.grouping import fuse_all
 from snesl.fuse.ir import Kernel
 from snesl.limits import deep_stack
 from snesl.serial import serial_kernel, with_serial_steps
+from snesl.stream_code import check as stream_check
+from snesl.stream_code import printer as stream_printer
+from snesl.stream_code.ir import Node
+from snesl.stream_passes.branches import queue_parallel_branches
+from snesl.stream_passes.columns import read_flat_columns
+from snesl.stream_passes.dead_fields import drop_dead_fields
+from snesl.stream_passes.in_thread import add_in_thread_versions
+from snesl.stream_passes.precomputing import precompute_columns
+from snesl.stream_passes.recomputing import recompute_cheap_vectors
+from snesl.stream_passes.states import read_stored_states
 from snesl.streaming import plan_entry
 from snesl_runtime.plan import Plan
 

@@ -1,1 +1,1 @@
-"""Core to stream code, and the passes over stream code."""
+"""Core to stream code: a rule for each construct. `entry.flatten` is the way in."""

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from snesl.flatten import ir
-from snesl.flatten.graph import Visit, reachable
-from snesl.flatten.ir import Descriptor, Rate, Stream
 from snesl.flatten.literals import as_typed
 from snesl.flatten.scope import Context
-from snesl.flatten.segments import I64, Builder
 from snesl.flatten.sequences import concat
 from snesl.flatten.storing import needs_storage, stored
-from snesl.flatten.values import Seq, Value, addresses, leaves, map_value, with_leaves
+from snesl.stream_code import ir
+from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.graph import Visit, reachable
+from snesl.stream_code.ir import Descriptor, Rate, Stream
+from snesl.stream_code.values import Seq, Value, addresses, leaves, map_value, with_leaves
 from snesl_runtime.plan import Control, Name, Part, Slot
 from snesl_runtime.types import Scalar, Type, is_eager
 

@@ -18,7 +18,10 @@ from functools import partial
 from snesl.core import ir as core
 from snesl.flatten import literals, vectors
 from snesl.flatten.folds import Operator, applied_once
-from snesl.flatten.ir import (
+from snesl.flatten.scope import Flatten, Scope
+from snesl.primitives import PRIMITIVES
+from snesl.stream_code.builder import I64, Builder, needs_inner_rows
+from snesl.stream_code.ir import (
     Blank,
     Counted,
     Deposit,
@@ -36,10 +39,8 @@ from snesl.flatten.ir import (
     Workers,
     is_single,
 )
-from snesl.flatten.layout import Layout, column_type, layout_of
-from snesl.flatten.scope import Flatten, Scope
-from snesl.flatten.segments import I64, Builder, needs_inner_rows
-from snesl.flatten.values import (
+from snesl.stream_code.layout import Layout, column_type, layout_of
+from snesl.stream_code.values import (
     Cells,
     Rereadable,
     Seq,
@@ -50,7 +51,6 @@ from snesl.flatten.values import (
     sequence,
     with_leaves,
 )
-from snesl.primitives import PRIMITIVES
 from snesl_runtime.types import Scalar
 
 # Beyond these, in bytes, workers share a table rather than each having a copy.

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from snesl.core import ir as core
 from snesl.flatten import sequences
-from snesl.flatten.ir import Constant, Descriptor
 from snesl.flatten.scope import Context, Flatten, Scope
-from snesl.flatten.values import Value, scalar
+from snesl.stream_code.ir import Constant, Descriptor
+from snesl.stream_code.values import Value, scalar
 from snesl_runtime.types import Record, Tuple, members
 
 

@@ -10,7 +10,9 @@ from collections.abc import Callable
 from functools import partial
 
 from snesl import failures
-from snesl.flatten.ir import (
+from snesl.flatten.sequences import gated, lift, zip_
+from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.ir import (
     AgreedEnds,
     Delimited,
     Descriptor,
@@ -20,9 +22,7 @@ from snesl.flatten.ir import (
     Relinked,
     Stream,
 )
-from snesl.flatten.segments import I64, Builder
-from snesl.flatten.sequences import gated, lift, zip_
-from snesl.flatten.values import Seq, Value, scalar
+from snesl.stream_code.values import Seq, Value, scalar
 from snesl_runtime.types import Scalar
 
 _LINE_FEED, _RETURN, _TAB, _SPACE = b"\n\r\t "

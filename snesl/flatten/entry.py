@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from snesl.core import ir as core
+from snesl.core_passes.summaries import Summaries
+from snesl.core_passes.tail_calls import loops_for_tail_calls
 from snesl.flatten import vectors
 from snesl.flatten.expressions import Flattener, Library
-from snesl.flatten.functions import Summaries
-from snesl.flatten.graph import reachable
-from snesl.flatten.ir import (
+from snesl.flatten.scope import Scope
+from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.graph import reachable
+from snesl.stream_code.ir import (
     Argument,
+    Column,
     Delimited,
     Descriptor,
     Invocation,
@@ -22,11 +26,7 @@ from snesl.flatten.ir import (
     Result,
     Stream,
 )
-from snesl.flatten.scope import Scope
-from snesl.flatten.segments import I64, Builder
-from snesl.flatten.storing import Column
-from snesl.flatten.tail_calls import loops_for_tail_calls
-from snesl.flatten.values import Cells, Ragged, Seq, Storage, Value, Vec
+from snesl.stream_code.values import Cells, Ragged, Seq, Storage, Value, Vec
 from snesl_runtime.plan import Part, Path
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple, Type, Vector, members
 

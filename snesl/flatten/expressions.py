@@ -9,31 +9,24 @@ from typing import assert_never
 
 from snesl.core import ir as core
 from snesl.core.ir import Operation
+from snesl.core_passes.constants import constant_of
+from snesl.core_passes.contraction import contracted
+from snesl.core_passes.summaries import Summaries
 from snesl.diagnostics import too_large
-from snesl.flatten import (
-    cutting,
-    literals,
-    pieces,
-    prefixes,
-    recursion,
-    sequences,
-    sorting,
-    vectors,
-    walks,
-)
+from snesl.flatten import cutting, literals, prefixes, recursion, sequences, sorting, vectors
 from snesl.flatten.by_index import reduce_by_index
-from snesl.flatten.contraction import contracted
 from snesl.flatten.control import control
 from snesl.flatten.folds import fold
-from snesl.flatten.functions import Summaries
 from snesl.flatten.invariants import hoisted, is_worth_hoisting
-from snesl.flatten.ir import ChunkSize, Descriptor, Function, Rate, Stream, is_single
-from snesl.flatten.loops import loop
+from snesl.flatten.loops import pieces, walks
+from snesl.flatten.loops.forms import loop
 from snesl.flatten.scattering import scatter
 from snesl.flatten.scope import Scope
-from snesl.flatten.segments import Builder
 from snesl.flatten.storing import tabulated
-from snesl.flatten.values import (
+from snesl.limits import MAX_INLINED_CALLS
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.ir import ChunkSize, Descriptor, Function, Rate, Stream, is_single
+from snesl.stream_code.values import (
     Seq,
     Value,
     leaves,
@@ -44,7 +37,6 @@ from snesl.flatten.values import (
     vector,
     with_leaves,
 )
-from snesl.limits import MAX_INLINED_CALLS
 from snesl_runtime.plan import Name
 from snesl_runtime.types import Key, Scalar, Sequence, Vector
 
@@ -90,7 +82,7 @@ class Flattener:
     def _flatten(self, expr: core.Expr, scope: Scope) -> Value:
         b, rate = self.b, scope.rate
         if isinstance(expr.type, Vector | Sequence):
-            values = literals.constant_of(expr)
+            values = constant_of(expr)
             if values is not None and (isinstance(expr.type, Vector) or len(values) > 1):
                 return literals.table(b, rate, expr.type, values)
         if is_worth_hoisting(expr, self.library.summaries) and (

@@ -14,8 +14,11 @@ from functools import partial
 
 from snesl.core import ir as core
 from snesl.core.walk import free_variables
-from snesl.flatten.graph import reachable
-from snesl.flatten.ir import (
+from snesl.flatten.scope import Flatten, Scope
+from snesl.primitives import PRIMITIVES
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.graph import reachable
+from snesl.stream_code.ir import (
     Apply,
     Check,
     Constant,
@@ -28,10 +31,7 @@ from snesl.flatten.ir import (
     Repeated,
     Stream,
 )
-from snesl.flatten.scope import Flatten, Scope
-from snesl.flatten.segments import Builder
-from snesl.flatten.values import Seq, Value, eager_value, leaves, map_leaves, with_leaves
-from snesl.primitives import PRIMITIVES
+from snesl.stream_code.values import Seq, Value, eager_value, leaves, map_leaves, with_leaves
 from snesl_runtime.types import Scalar
 
 Streams = Sequence[Stream]

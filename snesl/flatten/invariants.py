@@ -11,9 +11,11 @@ from __future__ import annotations
 
 from snesl.core import ir as core
 from snesl.core.walk import free_variables
-from snesl.flatten.functions import Summaries
-from snesl.flatten.graph import reachable
-from snesl.flatten.ir import (
+from snesl.core_passes.summaries import Summaries
+from snesl.flatten.scope import Flatten, Scope
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.graph import reachable
+from snesl.stream_code.ir import (
     AgreedEnds,
     Check,
     Flagged,
@@ -26,9 +28,7 @@ from snesl.flatten.ir import (
     is_single,
     lineage,
 )
-from snesl.flatten.scope import Flatten, Scope
-from snesl.flatten.segments import Builder
-from snesl.flatten.values import Value, leaves
+from snesl.stream_code.values import Value, leaves
 from snesl_runtime.types import is_eager
 
 _RISKY = (Check, AgreedEnds, Repeated, Recursive)

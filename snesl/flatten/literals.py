@@ -8,13 +8,12 @@ from functools import partial
 from itertools import accumulate, chain
 from typing import Any
 
-from snesl.core import ir as core
 from snesl.flatten import vectors
-from snesl.flatten.ir import Descriptor, Rate, Stream, TableAddress
-from snesl.flatten.scalars import STRUCT_CODES
-from snesl.flatten.segments import I64, Builder
 from snesl.flatten.sequences import append_all, lift
-from snesl.flatten.values import (
+from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.ir import Descriptor, Rate, Stream, TableAddress
+from snesl.stream_code.scalars import STRUCT_CODES
+from snesl.stream_code.values import (
     Cells,
     Ragged,
     Seq,
@@ -30,25 +29,6 @@ from snesl.flatten.values import (
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple, Type, Vector, is_eager, members
 
 _LONGEST_RANGE = 2**63 - 1
-
-
-def constant_of(expr: core.Expr) -> Any:
-    """The Python value of an expression made of literals alone, else None."""
-    match expr:
-        case core.Literal() | core.Text():
-            return expr.value
-        case core.Builtin(operation=core.Operation.TAB | core.Operation.SEQ):
-            return constant_of(expr.args[0])
-        case core.Items(items=items) | core.Construct(parts=items):
-            values = []
-            for item in items:
-                values.append(constant_of(item))
-                if values[-1] is None:
-                    return None
-            if isinstance(expr.type, Tuple | Record):
-                return dict(zip(members(expr.type), values, strict=True))
-            return values
-    return None
 
 
 def table(b: Builder, rate: Rate, type_: Vector | Sequence, values: Items[Any]) -> Value:

@@ -9,7 +9,9 @@ from __future__ import annotations
 from contextlib import suppress
 from functools import partial
 
-from snesl.flatten.ir import (
+from snesl.flatten.sequences import concat, lift
+from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.ir import (
     Apply,
     CappedEnds,
     ComposedEnds,
@@ -24,10 +26,8 @@ from snesl.flatten.ir import (
     Stream,
     is_single,
 )
-from snesl.flatten.segments import I64, Builder
-from snesl.flatten.sequences import concat, lift
-from snesl.flatten.transport import ImmovableError, Transport
-from snesl.flatten.values import Seq, Value, map_value
+from snesl.stream_code.transport import ImmovableError, Transport
+from snesl.stream_code.values import Seq, Value, map_value
 
 
 def take(b: Builder, wanted: Stream, value: Seq) -> Seq:

@@ -12,8 +12,12 @@ from itertools import count
 
 from snesl.core import ir as core
 from snesl.flatten.boundary import batch_of, given, invoke, named
-from snesl.flatten.graph import Visit, reachable
-from snesl.flatten.ir import (
+from snesl.flatten.literals import as_typed
+from snesl.flatten.scope import Context, Scope
+from snesl.flatten.storing import flatten_stored, needs_storage, stored
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.graph import Visit, reachable
+from snesl.stream_code.ir import (
     Formal,
     Function,
     Invocation,
@@ -25,11 +29,7 @@ from snesl.flatten.ir import (
     Running,
     Stream,
 )
-from snesl.flatten.literals import as_typed
-from snesl.flatten.scope import Context, Scope
-from snesl.flatten.segments import Builder
-from snesl.flatten.storing import flatten_stored, needs_storage, stored
-from snesl.flatten.values import Value, addresses, eager_value, leaves, with_leaves
+from snesl.stream_code.values import Value, addresses, eager_value, leaves, with_leaves
 from snesl_runtime.plan import Control, Slot
 from snesl_runtime.types import Scalar, Type, is_eager
 

@@ -14,9 +14,9 @@ from __future__ import annotations
 from functools import partial
 
 from snesl.flatten import vectors
-from snesl.flatten.ir import Blank, Descriptor, Distribute, Put, Queued, Rate, Stream
-from snesl.flatten.segments import Builder
-from snesl.flatten.values import Seq, Vec, leaves, parts, scalar, vector, with_leaves
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.ir import Blank, Descriptor, Distribute, Put, Queued, Rate, Stream
+from snesl.stream_code.values import Seq, Vec, leaves, parts, scalar, vector, with_leaves
 from snesl_runtime.types import Scalar
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from snesl.core import ir as core
-from snesl.flatten.ir import Descriptor, Rate, Stream
-from snesl.flatten.segments import Builder
 from snesl.flatten.sequences import lift
-from snesl.flatten.values import Value, parts
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.ir import Descriptor, Rate, Stream
+from snesl.stream_code.values import Value, parts
 from snesl_runtime.plan import Name
 from snesl_runtime.types import Key
 

@@ -8,7 +8,9 @@ from dataclasses import replace
 from functools import partial
 
 from snesl import failures
-from snesl.flatten.ir import (
+from snesl.flatten.vectors import length_of
+from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.ir import (
     AgreedEnds,
     AppendedEnds,
     Constant,
@@ -29,11 +31,9 @@ from snesl.flatten.ir import (
     TableAddress,
     is_within,
 )
-from snesl.flatten.scalars import is_constant
-from snesl.flatten.segments import I64, Builder
-from snesl.flatten.transport import ImmovableError, Transport
-from snesl.flatten.values import Seq, Value, Vec, holds, leaves, map_value, vector, with_leaves
-from snesl.flatten.vectors import length_of
+from snesl.stream_code.scalars import is_constant
+from snesl.stream_code.transport import ImmovableError, Transport
+from snesl.stream_code.values import Seq, Value, Vec, holds, leaves, map_value, vector, with_leaves
 from snesl_runtime.types import Scalar
 
 

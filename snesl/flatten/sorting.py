@@ -13,9 +13,9 @@ from collections.abc import Iterator, Sequence
 
 from snesl.flatten import vectors
 from snesl.flatten.boundary import named
-from snesl.flatten.ir import Invocation, Rate, Sorting, Stream
-from snesl.flatten.segments import I64, Builder
-from snesl.flatten.values import Cells, Seq, Value, Vec, parts, scalar
+from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.ir import Invocation, Rate, Sorting, Stream
+from snesl.stream_code.values import Cells, Seq, Value, Vec, parts, scalar
 from snesl_runtime.plan import Goal, Slot
 from snesl_runtime.types import Scalar
 

@@ -3,26 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from snesl.core import ir as core
 from snesl.flatten import sequences, vectors
 from snesl.flatten.control import control
-from snesl.flatten.ir import Copy, Stream, is_single
 from snesl.flatten.literals import listed
 from snesl.flatten.scope import Context, Scope
-from snesl.flatten.segments import Builder
-from snesl.flatten.values import Seq, Value, Vec, holds, map_leaves, map_value, vector
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.ir import is_single
+from snesl.stream_code.values import Seq, Value, Vec, holds, map_leaves, map_value, vector
 from snesl_runtime.types import is_eager
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Column(Copy):
-    """Neighbouring entries of the storage at one address, in order. Where they are all of it, the
-    host can take that storage for a result rather than copy it."""
-
-    address: Stream
 
 
 def tabulated(b: Builder, value: Seq) -> Vec:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from snesl import failures
-from snesl.flatten.graph import reachable
-from snesl.flatten.ir import (
+from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.graph import reachable
+from snesl.stream_code.ir import (
     Address,
     Apply,
     Check,
@@ -21,8 +22,7 @@ from snesl.flatten.ir import (
     Stream,
     has_row_for,
 )
-from snesl.flatten.segments import I64, Builder
-from snesl.flatten.values import (
+from snesl.stream_code.values import (
     Cells,
     Ragged,
     Rereadable,

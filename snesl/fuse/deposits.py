@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from snesl.flatten import ir as flat
-from snesl.flatten.layout import layout_of
-from snesl.flatten.scalars import is_bit
 from snesl.fuse import ir
 from snesl.fuse.thread import GUARDED_COST, Thread, literal
 from snesl.primitives import PRIMITIVES
+from snesl.stream_code import ir as flat
+from snesl.stream_code.layout import layout_of
+from snesl.stream_code.scalars import is_bit
 from snesl_runtime.types import Scalar
 
 _COST_OF_A_COLUMN = 2

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from snesl.flatten import ir as flat
-from snesl.flatten.branches import scalar_operands
-from snesl.flatten.scalars import is_constant
 from snesl.fuse import ir
 from snesl.fuse.ir import Level, Operand
 from snesl.fuse.placement import before_last_flag
 from snesl.fuse.thread import REPEATED_COST, ZERO, Shared, Thread, cost_of, literal
+from snesl.stream_code import ir as flat
+from snesl.stream_code.patterns import scalar_operands
+from snesl.stream_code.scalars import is_constant
 from snesl_runtime.plan import Role
 from snesl_runtime.types import Scalar
 

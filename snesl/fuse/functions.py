@@ -10,15 +10,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from snesl.flatten import ir as flat
-from snesl.flatten.budgets import NEST_BUDGET, SHORT_LOOP, own_nodes, plain_links, walked_links
-from snesl.flatten.columns import inner_fold
-from snesl.flatten.graph import reachable
-from snesl.flatten.in_thread import fold_depths
-from snesl.flatten.segments import factors_of_term
 from snesl.fuse import ir
 from snesl.fuse.ir import Level, Operand, Variable
 from snesl.fuse.thread import FALSE, GUARDED_COST, ONE, TRUE, ZERO, Shared, Thread, cost_of
+from snesl.stream_code import ir as flat
+from snesl.stream_code.budgets import NEST_BUDGET, SHORT_LOOP, own_nodes, plain_links, walked_links
+from snesl.stream_code.builder import factors_of_term
+from snesl.stream_code.graph import reachable
+from snesl.stream_code.patterns import fold_depths, inner_fold
 from snesl_runtime.types import Scalar
 
 TYPICAL_REPEATS = 64

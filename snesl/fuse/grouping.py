@@ -12,14 +12,14 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from snesl.diagnostics import too_large
-from snesl.flatten import ir as flat
-from snesl.flatten.ir import Stream
-from snesl.flatten.segments import Builder
 from snesl.fuse.hosted import Hosted, host
 from snesl.fuse.kernels import Fused, Order, fuse, has_given_up
 from snesl.fuse.placement import SOLITARY, Placer, Producer, Task, producer_of
 from snesl.fuse.ports import InputPort, Source
 from snesl.limits import MAX_KERNELS
+from snesl.stream_code import ir as flat
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.ir import Stream
 from snesl_runtime.plan import Part, Role
 
 # Bounds the registers of a kernel, and the bits of `kEmitting`.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from snesl.flatten.ir import Invocation, Sorting
-from snesl.flatten.segments import Builder
 from snesl.fuse.ir import Kernel
 from snesl.fuse.ports import InputPort, OutputPort, Source
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.ir import Invocation, Sorting
 from snesl_runtime.plan import SORT_KERNEL, Role, Slot
 
 _ROLES = {Slot.UNIFORM: Role.UNIFORM, Slot.ENDS: Role.ENDS, Slot.ELEMENTS: Role.ELEMENT}

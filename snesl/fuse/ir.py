@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import TypeAlias, assert_never
 
-from snesl.flatten.layout import Layout
+from snesl.stream_code.layout import Layout
 from snesl_runtime.errors import Place
 from snesl_runtime.plan import Role, Shape
 from snesl_runtime.types import Scalar

@@ -7,10 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from snesl import failures
-from snesl.flatten import ir as flat
-from snesl.flatten.ir import Descriptor, Stream
-from snesl.flatten.scalars import is_bit
-from snesl.flatten.segments import Builder
 from snesl.fuse import ir
 from snesl.fuse.deposits import defer_indices, lower_deposit
 from snesl.fuse.element import ElementThread
@@ -20,6 +16,10 @@ from snesl.fuse.placement import Task
 from snesl.fuse.ports import PULLS, InputPort, OutputPort, constant_length
 from snesl.fuse.thread import ZERO, Shared, literal
 from snesl.fuse.walks import lower_function
+from snesl.stream_code import ir as flat
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.ir import Descriptor, Stream
+from snesl.stream_code.scalars import is_bit
 from snesl_runtime.errors import Place
 from snesl_runtime.plan import Role, Shape, Site
 from snesl_runtime.types import Scalar

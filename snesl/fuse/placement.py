@@ -10,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from snesl.flatten import ir as flat
-from snesl.flatten.branches import Predication, scalar_operands
-from snesl.flatten.graph import reachable
-from snesl.flatten.ir import Descriptor, Rate, Stream
-from snesl.flatten.segments import Builder
+from snesl.stream_code import ir as flat
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.graph import reachable
+from snesl.stream_code.ir import Descriptor, Rate, Stream
+from snesl.stream_code.patterns import scalar_operands
+from snesl.stream_code.predication import Predication
 from snesl_runtime.plan import Part
 
 Producer: TypeAlias = Stream | flat.Reduce | flat.Scan | flat.Call | flat.Invocation

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from snesl.flatten import ir as flat
-from snesl.flatten.storing import Column
 from snesl.fuse.hosted import Hosted
 from snesl.fuse.ir import Assign, Kernel, Operand, Read
 from snesl.fuse.kernels import Fused, is_fallback
 from snesl.fuse.ports import PULLS, Source
 from snesl.fuse.provenance import holders
+from snesl.stream_code import ir as flat
+from snesl.stream_code.ir import Column
 from snesl_runtime import plan
 from snesl_runtime.plan import UNIT_STREAM, Role
 

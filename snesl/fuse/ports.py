@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from snesl.flatten.ir import Counted, Descriptor, Queued, Rate, Root, Stream, is_single
-from snesl.flatten.segments import Builder
 from snesl.fuse import ir
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.ir import Counted, Descriptor, Queued, Rate, Root, Stream, is_single
 from snesl_runtime.plan import Role
 from snesl_runtime.types import Scalar
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from snesl.flatten import ir as flat
-from snesl.flatten.graph import operands
 from snesl.fuse.ports import InputPort, Source
+from snesl.stream_code import ir as flat
+from snesl.stream_code.graph import operands
 from snesl_runtime.plan import Part, Role
 from snesl_runtime.types import Scalar
 

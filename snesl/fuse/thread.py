@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from snesl import failures
-from snesl.flatten import ir as flat
-from snesl.flatten.segments import Builder
 from snesl.fuse import ir
 from snesl.fuse.ir import Level, Operand, Variable
 from snesl.fuse.ports import Inputs
 from snesl.primitives import PRIMITIVES, Value
 from snesl.source import Span
+from snesl.stream_code import ir as flat
+from snesl.stream_code.builder import Builder
 from snesl_runtime.plan import Role, Site
 from snesl_runtime.types import Scalar
 

@@ -12,14 +12,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from snesl.flatten import ir as flat
-from snesl.flatten.budgets import walked_links
-from snesl.flatten.graph import reachable
-from snesl.flatten.layout import layout_of
 from snesl.fuse import ir
 from snesl.fuse.functions import TYPICAL_REPEATS, FunctionThread, Nest, OpenLoop, Operands
 from snesl.fuse.ir import Level, Operand
 from snesl.fuse.thread import ONE, ZERO, Shared, literal
+from snesl.stream_code import ir as flat
+from snesl.stream_code.budgets import walked_links
+from snesl.stream_code.graph import reachable
+from snesl.stream_code.layout import layout_of
 from snesl_runtime.types import Scalar
 
 

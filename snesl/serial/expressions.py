@@ -9,16 +9,17 @@ from typing import TypeAlias
 
 from snesl.core import ir as core
 from snesl.core.walk import descendants
+from snesl.core_passes.constants import constant_of
+from snesl.core_passes.contraction import contracted
 from snesl.flatten import literals, storing
-from snesl.flatten.contraction import contracted
-from snesl.flatten.ir import Constant, Stream
-from snesl.flatten.values import Value, eager_value, leaves, map_leaves, scalar, with_leaves
 from snesl.primitives import PRIMITIVES
 from snesl.serial import iteration, operations, sources
 from snesl.serial.iteration import Variables
 from snesl.serial.sources import Local, Reader, Source, eager, fields, source, streamed
 from snesl.serial.storage import stored, tabulated
 from snesl.serial.writer import DeclinedError, Writer
+from snesl.stream_code.ir import Constant, Stream
+from snesl.stream_code.values import Value, eager_value, leaves, map_leaves, scalar, with_leaves
 from snesl_runtime import types
 from snesl_runtime.types import Scalar, Type, is_eager, members
 
@@ -38,7 +39,7 @@ class Lowerer:
     def lower(self, expr: core.Expr, variables: Variables) -> Local:
         w = self.w
         if isinstance(expr.type, types.Vector | types.Sequence):
-            values = literals.constant_of(expr)
+            values = constant_of(expr)
             if values is not None:
                 table = literals.table(w.b, w.rate, expr.type, values)
                 return streamed(w, storing.stored(w.b, table), expr.type)

@@ -7,11 +7,11 @@ from functools import partial
 from typing import TypeAlias
 
 from snesl.core import ir as core
-from snesl.flatten.ir import Apply, Stream
-from snesl.flatten.values import Value, Vec, leaves, map_leaves, scalar, with_leaves
 from snesl.serial.sources import Local, Reader, Source, eager, fields, ranked, source, streamed
 from snesl.serial.storage import stored, tabulated
 from snesl.serial.writer import DeclinedError, Writer
+from snesl.stream_code.ir import Apply, Stream
+from snesl.stream_code.values import Value, Vec, leaves, map_leaves, scalar, with_leaves
 from snesl_runtime.types import Scalar, Sequence, Type, Vector
 
 Variables: TypeAlias = Mapping[str, Local]

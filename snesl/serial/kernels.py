@@ -9,15 +9,15 @@ from dataclasses import replace
 from snesl.core import ir as core
 from snesl.core.walk import descendants
 from snesl.flatten.expressions import Library
-from snesl.flatten.ir import Stream
 from snesl.flatten.recursion import shape_of
-from snesl.flatten.segments import I64, Builder
-from snesl.flatten.values import Vec, addresses, eager_value, leaves
 from snesl.serial.expressions import Lowerer
 from snesl.serial.ir import Routine, SerialKernel, Service
 from snesl.serial.sources import streamed
 from snesl.serial.storage import stored
 from snesl.serial.writer import DeclinedError, Writer, finished
+from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.ir import Stream
+from snesl.stream_code.values import Vec, addresses, eager_value, leaves
 from snesl_runtime import plan, types
 from snesl_runtime.plan import SERIAL_EXTRA_PORTS, SERIAL_MARKS, UNIT_STREAM, Role, Shape
 from snesl_runtime.types import Scalar, Type, members

@@ -9,12 +9,21 @@ from functools import partial
 from snesl.core import ir as core
 from snesl.core.ir import Operation
 from snesl.flatten import literals, vectors
-from snesl.flatten.ir import Constant, Stream
-from snesl.flatten.values import Value, Vec, holds, leaves, map_leaves, scalar, vector, with_leaves
 from snesl.serial import sources
 from snesl.serial.sources import Local, Source, eager, ranked, source, streamed
 from snesl.serial.storage import stored, tabulated
 from snesl.serial.writer import DeclinedError, Writer
+from snesl.stream_code.ir import Constant, Stream
+from snesl.stream_code.values import (
+    Value,
+    Vec,
+    holds,
+    leaves,
+    map_leaves,
+    scalar,
+    vector,
+    with_leaves,
+)
 from snesl_runtime import types
 from snesl_runtime.types import Scalar, Type
 

@@ -11,9 +11,9 @@ from typing import TypeAlias, cast
 
 from snesl import failures
 from snesl.flatten import vectors
-from snesl.flatten.ir import Stream
-from snesl.flatten.values import Value, Vec, vector
 from snesl.serial.writer import Writer
+from snesl.stream_code.ir import Stream
+from snesl.stream_code.values import Value, Vec, vector
 from snesl_runtime import types
 from snesl_runtime.types import Key, Type, is_eager, members
 

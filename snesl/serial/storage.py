@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from snesl.flatten.ir import Stream
-from snesl.flatten.values import Cells, Ragged, Storage, Value, Vec, scalar
 from snesl.fuse.ir import Variable
 from snesl.serial.ir import Service
 from snesl.serial.sources import Local, Reader, Source, eager, fields, source, streamed
 from snesl.serial.writer import Writer
+from snesl.stream_code.ir import Stream
+from snesl.stream_code.values import Cells, Ragged, Storage, Value, Vec, scalar
 from snesl_runtime import types
 from snesl_runtime.types import Key, Scalar, Type, is_eager, members
 

@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from snesl.flatten import ir as flat
-from snesl.flatten.ir import Stream
-from snesl.flatten.segments import I64, Builder
 from snesl.fuse.ir import Assign, Compute, Expression, Level, Operand, Read, Variable, Write
 from snesl.fuse.thread import literal
 from snesl.serial import ir
 from snesl.serial.ir import Service
+from snesl.stream_code import ir as flat
+from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.ir import Stream
 from snesl_runtime.types import Scalar
 
 MOST_STATEMENTS = 2_000

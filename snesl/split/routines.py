@@ -8,7 +8,7 @@ from dataclasses import replace
 from snesl.core import ir
 from snesl.core.ir import Operation
 from snesl.core.walk import free_variables
-from snesl.flatten.functions import closure
+from snesl.core_passes.summaries import closure
 from snesl.split import joins
 from snesl.split.flows import Analysis
 from snesl.split.nodes import each, element, let, name_of, project, tupled

@@ -18,9 +18,9 @@ from typing import TypeAlias
 from snesl.core import ir
 from snesl.core.ir import Operation
 from snesl.core.walk import descendants, free_variables
-from snesl.flatten.functions import Summaries, closure, is_range_or_vector
-from snesl.flatten.literals import constant_of
-from snesl.flatten.tail_calls import loops_for_tail_calls
+from snesl.core_passes.constants import constant_of
+from snesl.core_passes.summaries import Summaries, closure, is_range_or_vector
+from snesl.core_passes.tail_calls import loops_for_tail_calls
 from snesl.source import Span
 from snesl.split import joins
 from snesl.split.nodes import element_of, let, name_of, seq, tab

@@ -6,12 +6,12 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from snesl.flatten import ir as flat
 from snesl.flatten.entry import Code
-from snesl.flatten.ir import Stream
 from snesl.fuse.hosted import Hosted
 from snesl.fuse.planning import Steps, Wiring
 from snesl.fuse.ports import Source
+from snesl.stream_code import ir as flat
+from snesl.stream_code.ir import Stream
 from snesl.streaming.conflicts import MOST_HALVES, Conflict, conflicts
 from snesl.streaming.ends import Ends
 from snesl.streaming.findings import Wording, purpose_of

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from snesl.flatten.ir import Result
 from snesl.fuse.ports import InputPort
+from snesl.stream_code.ir import Result
 from snesl.streaming.network import Party
 from snesl.streaming.shifts import Combined
 from snesl.streaming.waits import Goal, Late, Wait, Waits

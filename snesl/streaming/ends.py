@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from snesl.flatten import ir as flat
-from snesl.flatten.graph import reachable
-from snesl.flatten.ir import Rate, Stream
-from snesl.flatten.scalars import is_bit
+from snesl.stream_code import ir as flat
+from snesl.stream_code.graph import reachable
+from snesl.stream_code.ir import Rate, Stream
+from snesl.stream_code.scalars import is_bit
 from snesl_runtime.plan import Part
 
 # A row of at most this many elements counts as taking no room.

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from snesl.flatten import ir as flat
 from snesl.source import Span
+from snesl.stream_code import ir as flat
 from snesl.streaming.conflicts import Conflict
 from snesl.streaming.replay import UnrepeatableError
 from snesl.streaming.waits import Late

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from snesl.flatten import ir as flat
-from snesl.flatten.ir import Rate
+from snesl.stream_code import ir as flat
+from snesl.stream_code.ir import Rate
 from snesl.streaming.ends import FEW, Ends, cut_descriptor, sides
 
 

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable
 from dataclasses import replace
 
-from snesl.flatten import ir as flat
-from snesl.flatten.ir import Stream
-from snesl.flatten.segments import Builder
 from snesl.fuse.hosted import Hosted
 from snesl.fuse.kernels import Fused, fuse
 from snesl.fuse.placement import Placer, Producer, producer_of
 from snesl.fuse.planning import Steps, Wiring
 from snesl.fuse.ports import InputPort, Source
+from snesl.stream_code import ir as flat
+from snesl.stream_code.builder import Builder
+from snesl.stream_code.ir import Stream
 from snesl_runtime.plan import Role
 
 

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from snesl.flatten import ir as flat
-from snesl.flatten.ir import Stream
 from snesl.fuse.hosted import Hosted
 from snesl.fuse.kernels import Fused
 from snesl.fuse.planning import Wiring
 from snesl.fuse.ports import InputPort, Source
+from snesl.stream_code import ir as flat
+from snesl.stream_code.ir import Stream
 from snesl_runtime.plan import Part, Role
 
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 from snesl.core import ir as core
-from snesl.flatten import ir as flat
 from snesl.flatten.entry import Code
 from snesl.fuse.hosted import SORT, Hosted
 from snesl.fuse.ir import Kernel
 from snesl.fuse.kernels import Fused
 from snesl.fuse.planning import Steps, make_plan
+from snesl.stream_code import ir as flat
 from snesl.streaming.analysis import Analysis, Outcome
 from snesl.streaming.findings import Wording
 from snesl.streaming.narrowing import rounds

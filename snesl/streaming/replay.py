@@ -13,12 +13,12 @@ import itertools
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field, replace
 
-from snesl.flatten import ir as flat
-from snesl.flatten.ir import Stream
 from snesl.fuse.hosted import Hosted
 from snesl.fuse.kernels import Fused
 from snesl.fuse.planning import Steps, Wiring
 from snesl.fuse.ports import InputPort, Source
+from snesl.stream_code import ir as flat
+from snesl.stream_code.ir import Stream
 from snesl.streaming.ends import Ends, ends_late
 from snesl.streaming.levels import Level
 from snesl.streaming.narrowing import Narrower, changes_a_table, live_steps, rounds

@@ -9,10 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from snesl.flatten import ir as flat
-from snesl.flatten.graph import operands, reachable
-from snesl.flatten.ir import Node, Reduce
 from snesl.source import Span
+from snesl.stream_code import ir as flat
+from snesl.stream_code.graph import operands, reachable
+from snesl.stream_code.ir import Node, Reduce
 
 
 def awaited_folds(program: flat.Program) -> list[Span]:

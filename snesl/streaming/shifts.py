@@ -10,9 +10,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from snesl.flatten import ir as flat
-from snesl.flatten.ir import Rate, Stream
 from snesl.fuse.ports import Source
+from snesl.stream_code import ir as flat
+from snesl.stream_code.ir import Rate, Stream
 from snesl.streaming.ends import Ends, sides
 from snesl.streaming.levels import Level
 

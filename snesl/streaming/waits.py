@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from snesl.flatten import ir as flat
-from snesl.flatten.ir import Stream
 from snesl.fuse.ports import PULLS, InputPort, Source
+from snesl.stream_code import ir as flat
+from snesl.stream_code.ir import Stream
 from snesl.streaming.ends import DERIVED, Ends, ends_late, is_known_ahead, sides, takes_fixed_few
 from snesl.streaming.levels import Level, is_short_prefix
 from snesl.streaming.network import Network, Party

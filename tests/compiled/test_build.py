@@ -6,7 +6,7 @@ import pytest
 
 from snesl import codegen_cpu
 from snesl.codegen_cpu import compiler, discovery, units
-from snesl.flatten import short_rounds
+from snesl.flatten.loops import short_rounds
 from snesl_runtime.errors import InputError
 from tests.compiled import native
 

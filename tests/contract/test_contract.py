@@ -6,8 +6,8 @@ tests/programs holds programs/ to it, from the builds that it has anyway.
 import pytest
 
 from snesl import frontend, pipeline
-from snesl.flatten import ir as flat
 from snesl.source import Source
+from snesl.stream_code import ir as flat
 from snesl.streaming.analysis import Analysis
 from snesl_runtime.scheduling.queues import Queue
 from tests.compiled import native

@@ -124,7 +124,7 @@ def test_asking_about_a_target_imports_no_stage_of_the_compiler(target):
     script = f"from snesl.targets import Target; Target('{target}').is_available()"
     modules = imported_by([sys.executable, "-c", script])
     assert "snesl.toolchain" in modules
-    assert not modules & {*COMPILER, "snesl.codegen_c", "snesl.fuse", "snesl.flatten", "pycuda"}
+    assert not modules & {*COMPILER, "snesl.codegen_c", "snesl.fuse", "snesl.stream_code", "pycuda"}
 
 
 def test_the_runtime_package_runs_an_artifact_alone(cli):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from snesl.flatten import folds
-from snesl.flatten.scalars import Scalars
+from snesl.stream_code.scalars import Scalars
 from tests import effort
 from tests.cuda.emulation import needs_cuda
 from tests.properties import batches, cases, oracle, trials, watching

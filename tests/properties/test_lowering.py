@@ -6,8 +6,8 @@ import pytest
 
 from snesl.core import ir
 from snesl.core.walk import children
-from snesl.flatten.scalars import Scalars
 from snesl.prelude import Prelude
+from snesl.stream_code.scalars import Scalars
 from snesl_runtime.types import Scalar
 from tests import effort
 from tests.properties import cases, grammar, patterns

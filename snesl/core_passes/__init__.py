@@ -1,0 +1,1 @@
+"""Rewrites of core, and what is known of its functions, ahead of flattening."""

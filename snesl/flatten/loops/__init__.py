@@ -1,0 +1,1 @@
+"""The flattening rules for loops. `forms.loop` chooses among them."""

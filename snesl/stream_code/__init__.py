@@ -1,0 +1,1 @@
+"""Stream code: its nodes, how they are built and moved, and its checker and printer."""

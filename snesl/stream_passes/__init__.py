@@ -1,0 +1,1 @@
+"""The passes over stream code. `pipeline.STREAM_PASSES` gives their order."""
