@@ -114,7 +114,7 @@ def test_an_endless_source_is_not_read_whole(tmp_path):
     [
         ("specialisations", "typecheck.specialiser.MAX_SPECIALISATIONS", "200 specialised"),
         ("inlined calls", "flatten.expressions.MAX_INLINED_CALLS", "inlines over 200 calls"),
-        ("operations", "flatten.graph.MAX_OPERATIONS", "over 200 operations"),
+        ("operations", "stream_code.graph.MAX_OPERATIONS", "over 200 operations"),
     ],
 )
 def test_what_doubles_is_stopped_at_its_limit(monkeypatch, limit, constant, message):
