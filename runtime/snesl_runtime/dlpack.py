@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-from ctypes import c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from ctypes import c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from snesl_runtime import capsules
 from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.devices.resident import DeviceArray
 
@@ -19,16 +20,6 @@ _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
 _PLAIN, _VERSIONED = b"dltensor", b"dltensor_versioned"
 _USED = {name: b"used_" + name for name in (_PLAIN, _VERSIONED)}  # A capsule points into these.
 _Deleter = ctypes.PYFUNCTYPE(None, c_void_p)
-
-
-def _python_function(name: str, result: Any) -> Any:
-    """Not from `ctypes.pythonapi` itself, whose declarations all libraries share."""
-    return ctypes.PYFUNCTYPE(result, ctypes.py_object, c_char_p)((name, ctypes.pythonapi))
-
-
-_is_named = _python_function("PyCapsule_IsValid", ctypes.c_int)
-_pointer = _python_function("PyCapsule_GetPointer", c_void_p)
-_rename = _python_function("PyCapsule_SetName", ctypes.c_int)
 
 
 class _Tensor(ctypes.Structure):
@@ -62,10 +53,10 @@ class _Versioned(ctypes.Structure):
 
 
 def _opened(capsule: object) -> tuple[bytes, _Plain | _Versioned]:
-    if _is_named(capsule, _VERSIONED):
-        return _VERSIONED, _Versioned.from_address(_pointer(capsule, _VERSIONED))
-    if _is_named(capsule, _PLAIN):
-        return _PLAIN, _Plain.from_address(_pointer(capsule, _PLAIN))
+    if capsules.is_named(capsule, _VERSIONED):
+        return _VERSIONED, _Versioned.from_address(capsules.pointer(capsule, _VERSIONED))
+    if capsules.is_named(capsule, _PLAIN):
+        return _PLAIN, _Plain.from_address(capsules.pointer(capsule, _PLAIN))
     raise Mismatch("its `__dlpack__` gives no fresh DLPack capsule")
 
 
@@ -93,7 +84,7 @@ class Tensor:
 
     def __init__(self, capsule: object) -> None:
         name, managed = _opened(capsule)
-        _rename(capsule, _USED[name])
+        capsules.rename(capsule, _USED[name])
         self._managed, self._pointer = managed, ctypes.addressof(managed)
         if isinstance(managed, _Versioned) and managed.major != VERSION[0]:
             raise Mismatch(f"it is of DLPack {managed.major}, and only {VERSION[0]} can be read")

@@ -105,8 +105,7 @@ def _has_text(type_: Type) -> bool:
 def _table(rows: Column, row: Type) -> Any:
     if not isinstance(row, Compound):
         return pa.Table.from_arrays([to_arrow(rows, row)], ["value"])
-    arrays = [to_arrow(layout.as_parts(rows)[key], part) for key, part in members(row).items()]
-    return pa.Table.from_arrays(arrays, list(map(str, members(row))))
+    return pa.Table.from_batches([pa.RecordBatch.from_struct_array(to_arrow(rows, row))])
 
 
 def _batches(result: Piece, type_: Type) -> Iterator[Column]:

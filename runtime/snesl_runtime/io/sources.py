@@ -24,8 +24,11 @@ _DECOMPRESSORS: dict[bytes, Callable[[Layer], Layer]] = {
     b"\x50\x2a\x4d\x18": Unzstd,  # A skippable frame, with which parallel writers start.
 }
 _COMPRESSED_ENDINGS = (".gz", ".gzip", ".zst", ".zstd")
-# What Spark and Dask leave beside a table's files.
-_NOT_DATA = (".", "_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_")
+# What Spark and Dask leave beside a table's files. `_temporary` has rows that were not committed.
+_NOT_DATA = (
+    *(".", "_SUCCESS", "_metadata", "_common_metadata"),
+    *("_started_", "_committed_", "_temporary"),
+)
 _COPIED_BYTES = 1 << 20
 
 

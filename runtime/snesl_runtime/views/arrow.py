@@ -12,8 +12,9 @@ import pyarrow as pa
 from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array, Column
 from snesl_runtime.types import Type
-from snesl_runtime.views import base
-from snesl_runtime.views.base import Selection, Terms, View, take
+from snesl_runtime.views import forms
+from snesl_runtime.views.base import Terms, View
+from snesl_runtime.views.selections import Selection, bits, positions, take
 from snesl_runtime.wording import shortened
 
 _is = pa.types
@@ -23,13 +24,24 @@ def view_of(data: Any) -> View:
     """The rows of an array, a chunked array, a record batch or a table."""
     if isinstance(data, pa.Table | pa.RecordBatch):
         schema = data.schema
-        return base.Fields(len(data), schema.names, lambda at: view_of(data.column(at)), schema)
+        return forms.Fields(len(data), schema.names, lambda at: view_of(data.column(at)), schema)
     if not isinstance(data, pa.ChunkedArray):
         return _nullable(data)
     if data.num_chunks < 2:
-        return _nullable(data.chunk(0) if data.num_chunks else pa.nulls(0, data.type))
+        return _nullable(data.chunk(0)) if data.num_chunks else of_type(data.type)
     chunk = lru_cache(2)(lambda number: _nullable(data.chunk(number)))
-    return base.Chunks([len(each) for each in data.iterchunks()], chunk)
+    return forms.Chunks([len(each) for each in data.iterchunks()], chunk)
+
+
+def of_schema(schema: Any) -> forms.Fields:
+    """No rows of a schema or of a struct type."""
+    names = [field.name for field in schema]
+    return forms.Fields(0, names, lambda at: of_type(schema.field(at).type), schema)
+
+
+def of_type(type_: Any) -> View:
+    """No values."""
+    return _nullable(pa.nulls(0, type_))
 
 
 def number_dtype(type_: Any) -> np.dtype[Any] | None:
@@ -67,17 +79,17 @@ def _nullable(array: Any) -> View:
     count = len(array)
     if isinstance(array.type, pa.Bool8Type):
         stored = _buffer(array.storage, 1, "i1")
-        view: View = base.Decoded(count, lambda at: take(stored, at) != 0, "b", "bool data", 1)
+        view: View = forms.Decoded(count, lambda at: take(stored, at) != 0, "b", "bool data", 1)
     elif isinstance(array.type, pa.BaseExtensionType):
         return _nullable(array.storage)
     elif _is.is_null(array.type):
-        return base.Nullable(count, lambda at: np.ones(len(at), bool), base.Nothing())
+        return forms.Nullable(count, lambda at: np.ones(len(at), bool), forms.Nothing())
     else:
         view = _present(array)
     if not array.null_count or array.buffers()[0] is None:
         return view
     valid = _bytes(array.buffers()[0])
-    return base.Nullable(count, lambda at: ~base.bits(valid, at, array.offset), view)
+    return forms.Nullable(count, lambda at: ~bits(valid, at, array.offset), view)
 
 
 def _present(array: Any) -> View:
@@ -85,14 +97,14 @@ def _present(array: Any) -> View:
     type_, count = array.type, len(array)
     if dtype := number_dtype(type_):
         name = f"{type_} data" if _is.is_temporal(type_) else None
-        return base.Numbers(count, _buffer(array, 1, dtype), name)
+        return forms.Numbers(count, _buffer(array, 1, dtype), name)
     if _is.is_struct(type_):
         names = [field.name for field in type_]
-        return base.Fields(count, names, lambda at: _nullable(array.field(at)))
+        return forms.Fields(count, names, lambda at: _nullable(array.field(at)))
     name = f"{shortened(str(type_))} data"
     if _is.is_boolean(type_):
-        get = partial(base.bits, _bytes(array.buffers()[1]), first=array.offset)
-        return base.Decoded(count, get, "b", name, 1)
+        get = partial(bits, _bytes(array.buffers()[1]), first=array.offset)
+        return forms.Decoded(count, get, "b", name, 1)
     if _is.is_decimal(type_):
         return _Decimals(count, _buffer(array, 1, f"V{type_.byte_width}"), type_.scale, name)
     if is_text(type_):
@@ -101,11 +113,11 @@ def _present(array: Any) -> View:
         return _lists(array, name)
     if _is.is_dictionary(type_):
         index = _buffer(array, 1, number_dtype(type_.index_type))
-        return base.Indexed(count, partial(take, index), _nullable(array.dictionary))
+        return forms.Indexed(count, partial(take, index), _nullable(array.dictionary))
     if _is.is_run_end_encoded(type_):
         ends = _buffer(array.run_ends, 1, number_dtype(type_.run_end_type))
-        return base.Indexed(count, partial(_runs, ends, array.offset), _nullable(array.values))
-    return _union(array) if _is.is_union(type_) else base.Unreadable(count, name)
+        return forms.Indexed(count, partial(_runs, ends, array.offset), _nullable(array.values))
+    return _union(array) if _is.is_union(type_) else forms.Unreadable(count, name)
 
 
 def _bytes(buffer: Any) -> Array:
@@ -124,7 +136,7 @@ def _buffer(array: Any, number: int, dtype: str | np.dtype[Any] | None, extra: i
 
 
 def _runs(ends: Array, first: int, at: Selection) -> Array:
-    return np.searchsorted(ends, (base.positions(at) + first).astype(ends.dtype), "right")
+    return np.searchsorted(ends, (positions(at) + first).astype(ends.dtype), "right")
 
 
 def _texts(array: Any, name: str) -> View:
@@ -132,30 +144,30 @@ def _texts(array: Any, name: str) -> View:
     if _is_viewed_text(type_):
         return _ViewedTexts(count, _buffer(array, 1, "V16"), array.buffers()[2:], name)
     data = _bytes(array.buffers()[-1])
-    content = base.Numbers(len(data), data)
+    content = forms.Numbers(len(data), data)
     if _is.is_fixed_size_binary(type_):
-        return base.Regular(count, content, name, True, type_.byte_width, array.offset)
+        return forms.Regular(count, content, name, True, type_.byte_width, array.offset)
     dtype = "i8" if _is.is_large_string(type_) or _is.is_large_binary(type_) else "i4"
-    return base.Offsets(count, content, name, True, _buffer(array, 1, dtype, extra=1))
+    return forms.Offsets(count, content, name, True, _buffer(array, 1, dtype, extra=1))
 
 
 def _lists(array: Any, name: str) -> View:
     type_, count, content = array.type, len(array), _nullable(array.values)
     if _is.is_fixed_size_list(type_):
-        return base.Regular(count, content, name, False, type_.list_size, array.offset)
+        return forms.Regular(count, content, name, False, type_.list_size, array.offset)
     dtype = "i8" if _is.is_large_list(type_) or _is.is_large_list_view(type_) else "i4"
     if not _is_list_view(type_):
-        return base.Offsets(count, content, name, False, _buffer(array, 1, dtype, extra=1))
+        return forms.Offsets(count, content, name, False, _buffer(array, 1, dtype, extra=1))
     starts, sizes = (partial(take, _buffer(array, number, dtype)) for number in (1, 2))
-    return base.Stretches(count, content, name, False, starts, lambda at: starts(at) + sizes(at))
+    return forms.Stretches(count, content, name, False, starts, lambda at: starts(at) + sizes(at))
 
 
 def _union(array: Any) -> View:
     contents = {tag: _nullable(array.field(at)) for at, tag in enumerate(array.type.type_codes)}
     if array.type.mode == "dense":
         index = partial(take, _buffer(array, 2, "i4"))
-        contents = {tag: base.Indexed(len(array), index, each) for tag, each in contents.items()}
-    return base.Union(len(array), partial(take, _buffer(array, 1, "i1")), contents)
+        contents = {tag: forms.Indexed(len(array), index, each) for tag, each in contents.items()}
+    return forms.Union(len(array), partial(take, _buffer(array, 1, "i1")), contents)
 
 
 @dataclass(slots=True)
@@ -195,7 +207,7 @@ class _Decimals(View):
         is_whole = self.scale == 0 and not getattr(type_, "is_float", False)
         get, kind = (self._integers, "i") if is_whole else (self._floats, "f")
         cost = 3 * self.entries.itemsize + 48
-        return base.Decoded(self.count, get, kind, self.name, cost).read(at, type_, terms)
+        return forms.Decoded(self.count, get, kind, self.name, cost).read(at, type_, terms)
 
     def _words(self, at: Selection) -> Array:
         """Signed, and the least significant first."""

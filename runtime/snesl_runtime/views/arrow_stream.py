@@ -8,10 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from snesl_runtime import capsules
+
 _FETCH = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
-_POINTER_OF = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 # Room for an ArrowSchema or an ArrowArray. An array with no `release` ends the stream.
 _Words = ctypes.c_uint64 * 10
 _ARRAY_RELEASE = 8
@@ -31,7 +30,7 @@ class Stream:
 
     def __init__(self, producer: Any) -> None:
         self._capsule = producer.__arrow_c_stream__()
-        self._address = _POINTER_OF(self._capsule, b"arrow_array_stream")
+        self._address = capsules.pointer(self._capsule, b"arrow_array_stream")
         self._callbacks = _Callbacks.from_address(self._address)
         if not self._callbacks.release:
             raise OSError("the stream has already been read")

@@ -10,8 +10,9 @@ import numpy as np
 
 from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array
-from snesl_runtime.views import base, numpy
-from snesl_runtime.views.base import Getter, View, take
+from snesl_runtime.views import forms, numpy
+from snesl_runtime.views.base import View
+from snesl_runtime.views.selections import Getter, bits, take
 
 
 def view_of(array: Any, objects: numpy.Objects) -> View:
@@ -23,32 +24,32 @@ def view_of(array: Any, objects: numpy.Objects) -> View:
 def _view(node: Any, objects: numpy.Objects) -> View:
     count, kinds = int(node.length), ak.contents
     if isinstance(node, kinds.EmptyArray):
-        return base.Nothing()
+        return forms.Nothing()
     if isinstance(node, kinds.NumpyArray):
         return numpy.view_of(np.asarray(node.data), objects)
     if isinstance(node, kinds.RecordArray):
-        return base.Fields(count, node.fields, lambda at: _view(node.contents[at], objects))
+        return forms.Fields(count, node.fields, lambda at: _view(node.contents[at], objects))
     if isinstance(node, kinds.UnionArray):
         index = _getter(node.index)
-        contents = (base.Indexed(count, index, _view(each, objects)) for each in node.contents)
-        return base.Union(count, _getter(node.tags), dict(enumerate(contents)))
+        contents = (forms.Indexed(count, index, _view(each, objects)) for each in node.contents)
+        return forms.Union(count, _getter(node.tags), dict(enumerate(contents)))
     content = _view(node.content, objects)
     if node.is_list:
         return _lists(node, content)
     if node.is_indexed:
-        content = base.Indexed(count, _getter(node.index), content)
+        content = forms.Indexed(count, _getter(node.index), content)
     is_null = _nulls(node)
-    return base.Nullable(count, is_null, content, "None") if is_null else content
+    return forms.Nullable(count, is_null, content, "None") if is_null else content
 
 
 def _lists(node: Any, content: View) -> View:
     is_text = node.parameter("__array__") in ("string", "bytestring")
     shared = int(node.length), content, "string data" if is_text else "lists", is_text
     if isinstance(node, ak.contents.RegularArray):
-        return base.Regular(*shared, node.size)
+        return forms.Regular(*shared, node.size)
     if isinstance(node, ak.contents.ListOffsetArray):
-        return base.Offsets(*shared, _array(node.offsets))
-    return base.Stretches(*shared, _getter(node.starts), _getter(node.stops))
+        return forms.Offsets(*shared, _array(node.offsets))
+    return forms.Stretches(*shared, _getter(node.starts), _getter(node.stops))
 
 
 def _nulls(node: Any) -> Getter | None:
@@ -57,7 +58,7 @@ def _nulls(node: Any) -> Getter | None:
     if isinstance(node, ak.contents.ByteMaskedArray):
         return lambda at: (take(_array(node.mask), at) != 0) != node.valid_when
     if isinstance(node, ak.contents.BitMaskedArray):
-        flags = partial(base.bits, _array(node.mask), is_reversed=not node.lsb_order)
+        flags = partial(bits, _array(node.mask), is_reversed=not node.lsb_order)
         return lambda at: flags(at) != node.valid_when
     return None
 

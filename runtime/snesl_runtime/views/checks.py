@@ -6,7 +6,8 @@ from collections import deque
 
 from snesl_runtime.arguments.fills import Fills
 from snesl_runtime.types import Type
-from snesl_runtime.views.base import Allowance, Fields, Terms, View
+from snesl_runtime.views.base import Allowance, Terms, View
+from snesl_runtime.views.forms import Fields
 
 # The latest checks of tables. One takes about a millisecond, so it is not made again.
 _PASSED: deque[tuple[Type, Fills, object]] = deque(maxlen=8)

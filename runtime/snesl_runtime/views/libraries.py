@@ -13,9 +13,10 @@ from snesl_runtime.arguments.column_names import folded
 from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.layout import ListType
 from snesl_runtime.types import Record, Scalar, Type
-from snesl_runtime.views import base, numpy
+from snesl_runtime.views import forms, numpy
 from snesl_runtime.views.base import View
 from snesl_runtime.views.numpy import Objects
+from snesl_runtime.views.selections import take
 
 _SPARSE_PARTS = ("col", "val")
 _PANDAS_NAN = "NaN, which pandas takes for null"
@@ -33,14 +34,14 @@ def view_of(value: Any, element: Type, objects: Objects) -> View | None:
     # A frame goes by column, since its own export converts all of them, and pandas's its index.
     if _is(value, "pandas", "DataFrame"):
         names = list(value.columns)
-        return base.Fields(len(value), names, lambda at: _series(value.iloc[:, at], objects))
+        return forms.Fields(len(value), names, lambda at: _series(value.iloc[:, at], objects))
     if _is(value, "pandas", "Series", "Index"):
         return _series(value, objects)
     if _is(value, "pandas.api.extensions", "ExtensionArray"):
         return _series(sys.modules["pandas"].Series(value, copy=False), objects)
     if _is(value, "polars", "DataFrame"):
         names = value.columns
-        return base.Fields(len(value), names, lambda at: _polars(value.to_series(at), objects))
+        return forms.Fields(len(value), names, lambda at: _polars(value.to_series(at), objects))
     if _is(value, "polars", "Series"):
         return _polars(value, objects)
     if hasattr(type(value), "__arrow_c_array__") or hasattr(type(value), "__arrow_c_stream__"):
@@ -79,13 +80,13 @@ def stream_of(value: Any) -> tuple[View, Iterator[View]] | None:
     with _arrow_errors(value):
         is_reader = isinstance(value, pa.RecordBatchReader)  # Its errors can stay Python's own.
         stream = value if is_reader else arrow_stream.Stream(value)
-        empty = pa.nulls(0, pa.struct(value.schema) if is_reader else stream.type)
+        empty = arrow.of_schema(value.schema) if is_reader else arrow.of_type(stream.type)
 
     def batches() -> Iterator[View]:
         with _arrow_errors(value):
             yield from map(arrow.view_of, stream)
 
-    return arrow.view_of(empty), batches()
+    return empty, batches()
 
 
 def _classes(module: str, *names: str) -> tuple[type, ...]:
@@ -129,7 +130,7 @@ def _series(series: Any, objects: Objects) -> View:
         if array.dtype.kind not in "fO":
             return view
         name = _PANDAS_NAN if array.dtype.kind == "f" else "null"
-        return base.Nullable(len(array), lambda at: pandas.isna(base.take(array, at)), view, name)
+        return forms.Nullable(len(array), lambda at: pandas.isna(take(array, at)), view, name)
     if isinstance(series.dtype, pandas.SparseDtype):
         return _series(pandas.Series(np.asarray(series)), objects)
     import pyarrow as pa
@@ -153,11 +154,11 @@ def _sparse(matrix: Any, element: Type, objects: Objects) -> View:
     entry = element.element if isinstance(element, ListType) else element
     names, parts = _entry_names(entry), (csr.indices, csr.data)
     count = min(map(len, parts))
-    entries = base.Fields(count, names, lambda at: numpy.view_of(parts[at], objects))
+    entries = forms.Fields(count, names, lambda at: numpy.view_of(parts[at], objects))
     if matrix.ndim == 1:
         return entries
     name = "sparse rows of (col, val)"
-    return base.Offsets(len(csr.indptr) - 1, entries, name, False, csr.indptr)
+    return forms.Offsets(len(csr.indptr) - 1, entries, name, False, csr.indptr)
 
 
 def _entry_names(entry: Type) -> tuple[str, ...]:

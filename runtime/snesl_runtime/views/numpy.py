@@ -10,8 +10,9 @@ from itertools import pairwise
 import numpy as np
 
 from snesl_runtime.columns import Array
-from snesl_runtime.views import base
-from snesl_runtime.views.base import Getter, Selection, View
+from snesl_runtime.views import forms
+from snesl_runtime.views.base import View
+from snesl_runtime.views.selections import Getter, Selection, positions, take
 
 Objects = Callable[[int, Getter], View]  # Gives the view of so many Python objects or strings.
 
@@ -24,17 +25,17 @@ def view_of(array: Array, objects: Objects, axes: int = 1) -> View:
     count = math.prod(array.shape[:axes])
     if array.ndim > axes:
         name = f"rows of shape {array.shape[axes:]}"
-        return base.Regular(
+        return forms.Regular(
             count, view_of(array, objects, axes + 1), name, False, array.shape[axes]
         )
     if not count:
-        return base.Nothing()
+        return forms.Nothing()
     if names := array.dtype.names:
-        return base.Fields(count, names, lambda at: view_of(array[names[at]], objects, axes))
+        return forms.Fields(count, names, lambda at: view_of(array[names[at]], objects, axes))
     view = _values(np.asarray(array), objects)
     mask = getattr(array, "mask", None) if hasattr(array, "filled") else None
     if isinstance(mask, np.ndarray):
-        return base.Nullable(count, partial(_take, np.asarray(mask)), view, "a masked value")
+        return forms.Nullable(count, partial(_take, np.asarray(mask)), view, "a masked value")
     return view
 
 
@@ -45,15 +46,15 @@ def _values(array: Array, objects: Objects) -> View:
     if kind in "Mm":
         ticks = array.view(np.dtype(np.int64).newbyteorder(array.dtype.byteorder))
         times = _numbers(ticks, f"{array.dtype.name} data")
-        return base.Nullable(count, lambda at: _take(ticks, at) == _NOT_A_TIME, times, "NaT")
+        return forms.Nullable(count, lambda at: _take(ticks, at) == _NOT_A_TIME, times, "NaT")
     return _numbers(array)
 
 
 def _numbers(array: Array, name: str | None = None) -> View:
     if _has_one_stride(array):
-        return base.Numbers(array.size, array.reshape(-1), name)
+        return forms.Numbers(array.size, array.reshape(-1), name)
     name, cost = name or f"{array.dtype.name} data", 8 * array.ndim + 2 * array.itemsize
-    return base.Decoded(array.size, partial(_take, array), array.dtype.kind, name, cost)
+    return forms.Decoded(array.size, partial(_take, array), array.dtype.kind, name, cost)
 
 
 def _has_one_stride(array: Array) -> bool:
@@ -66,9 +67,9 @@ def _has_one_stride(array: Array) -> bool:
 def _take(array: Array, at: Selection) -> Array:
     """From the array as if it were flat, copying no more than lies between the positions."""
     if _has_one_stride(array):
-        return base.take(array.reshape(-1), at)
+        return take(array.reshape(-1), at)
     if not (isinstance(at, range) and at):
-        return array[np.unravel_index(base.positions(at), array.shape)]
+        return array[np.unravel_index(positions(at), array.shape)]
     width = array.size // len(array)
     if at.step == array.shape[-1]:
         first, column = divmod(at.start, at.step)

@@ -22,8 +22,9 @@ from snesl_runtime.devices.resident import on_host
 from snesl_runtime.layout import Compound, ListType
 from snesl_runtime.types import Record, Scalar, Tuple, Type, Vector, members
 from snesl_runtime.values import ListValue, Ragged, Table
-from snesl_runtime.views import base, libraries, numpy
-from snesl_runtime.views.base import Selection, Terms, View, read_all
+from snesl_runtime.views import forms, libraries, numpy
+from snesl_runtime.views.base import Terms, View, read_all
+from snesl_runtime.views.selections import Getter, Selection, take
 
 _BUILT_IN = (list, tuple, range, str, bytes, bytearray, memoryview, standard_array.array, Mapping)
 _ARRAY_PROTOCOLS = ("__array__", "__arrow_c_array__", "__arrow_c_stream__", "__dlpack__")
@@ -36,14 +37,14 @@ def view_of(value: Any, element: Type) -> View | None:
         return numpy.view_of(value, _Objects) if value.ndim else None
     if isinstance(value, Ragged):
         if not isinstance(element, ListType):
-            return base.Unreadable(len(value), "rows")
+            return forms.Unreadable(len(value), "rows")
         with inside_lists(value.offsets):
             content = _elements(value.values, element.element)
-        return base.Offsets(len(value), content, "rows", False, value.offsets)
+        return forms.Offsets(len(value), content, "rows", False, value.offsets)
     if isinstance(value, ListValue):
         if resident := foreign_arrays.earlier(value.stored, value.type.element, element):
             return _Resident.of(resident.column)
-        return base.of_column(value.elements)
+        return forms.of_column(value.elements)
     if isinstance(value, Table):
         return _table(value.columns, element)
     if type(value) not in PLAIN and (view := libraries.view_of(value, element, _Objects)):
@@ -56,7 +57,7 @@ def _built_in(value: Any, element: Type) -> View | None:
         return view_of(scalars.encoded(value), element) if element is Scalar.CHAR else None
     if isinstance(value, bytes | bytearray):
         is_bytes = element in (Scalar.CHAR, Scalar.U8)
-        return base.Numbers(len(value), np.frombuffer(value, "u1")) if is_bytes else None
+        return forms.Numbers(len(value), np.frombuffer(value, "u1")) if is_bytes else None
     if isinstance(value, memoryview | standard_array.array):
         return view_of(np.asarray(value), element)
     if isinstance(value, Mapping):
@@ -104,7 +105,7 @@ def _table(columns: Mapping[Any, Any], element: Type) -> View:
     names = list(columns)
     if len(names) == 1 and not isinstance(element, Record):
         only = _elements(columns[names[0]], element)
-        return base.Fields(only.count, names, lambda _: only)
+        return forms.Fields(only.count, names, lambda _: only)
     picked, views = pick_columns(element, names), {}
     assert isinstance(element, Compound)
     for (key, part), at in zip(members(element).items(), picked, strict=True):
@@ -113,7 +114,7 @@ def _table(columns: Mapping[Any, Any], element: Type) -> View:
     lengths = {names[at]: view.count for at, view in views.items()}
     if len(set(lengths.values())) > 1:
         raise Mismatch(f"the columns have different lengths: {lengths}")
-    return base.Fields(min(lengths.values()), names, views.__getitem__)
+    return forms.Fields(min(lengths.values()), names, views.__getitem__)
 
 
 @dataclass(slots=True)
@@ -142,7 +143,7 @@ class _Objects(View):
     """The objects or strings of a NumPy array."""
 
     count: int
-    get: base.Getter
+    get: Getter
 
     def read(self, at: Selection, type_: Type, terms: Terms) -> Column:
         terms.allowance.spend(2 * _OBJECT_BYTES * len(at))
@@ -165,7 +166,7 @@ class _Resident(View):
 
     def read(self, at: Selection, type_: Type, terms: Terms) -> Column:
         if not (isinstance(at, range) and at.step == 1):
-            return base.of_column(on_host(self.column)).read(at, type_, terms)
+            return forms.of_column(on_host(self.column)).read(at, type_, terms)
         is_whole = len(at) == self.count
         column = self.column if is_whole else layout.sliced(self.column, at.start, at.stop)
         return on_host(column) if terms.allowance.is_for_batch else column
@@ -173,7 +174,7 @@ class _Resident(View):
 
 def with_nulls(items: Sequence[Any], type_: Type, fills: Fills) -> Column:
     is_null = np.array([item is None for item in items])
-    nullable = base.Nullable(len(items), partial(base.take, is_null), _Items.of(items), "None")
+    nullable = forms.Nullable(len(items), partial(take, is_null), _Items.of(items), "None")
     return read_all(nullable, type_, fills)
 
 

@@ -24,11 +24,14 @@ _MAGICS = {
     b"%%MatrixMarket": "mtx",
     b"\xef\xbb\xbf%%MatrixMarket": "mtx",
 }
-_ARROW_STREAM = b"\xff\xff\xff\xff"  # In raw binary it is just -1.
+ARROW_STREAM = b"\xff\xff\xff\xff"  # In raw binary it is just -1.
 _REFUSED = {
     b"PK\x03\x04": "a zip archive, such as .npz or .xlsx",
     b"\xfd7zXZ\0": "compressed with xz",
     b"BZh91AY&SY": "compressed with bzip2",
+    b"\x04\x22\x4d\x18": "compressed with lz4",
+    b"FEA1\0": "a Feather file of the old version 1 (write it again as version 2)",
+    b"Obj\x01": "an Avro file",
     b"\x89HDF\r\n": "an HDF5 file",
     b"root\0": "a ROOT file",
     b"SQLite format 3\0": "an SQLite database",
@@ -92,7 +95,7 @@ def format_of(source: Source, parameter: str | None, options: Options) -> str:
             return _MAGICS[magic]
         if named != "raw" and (magic := file.first_of(_REFUSED)):
             raise InputError(f"{source.name} is {_REFUSED[magic]}, which snesl does not read")
-        if named != "raw" and file.first_of([_ARROW_STREAM]):
+        if named != "raw" and file.first_of([ARROW_STREAM]):
             return "arrow"
         if named:
             return named

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -11,12 +11,11 @@ import pyarrow as pa
 from snesl_runtime import layout
 from snesl_runtime.arguments.column_names import pick_columns
 from snesl_runtime.arguments.fills import NO_FILLS
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.bytes_in import BadBytes
 from snesl_runtime.io.readers import Request
 from snesl_runtime.types import Type, members
-from snesl_runtime.views.arrow import is_list, view_of
+from snesl_runtime.views.arrow import is_list, of_schema
 from snesl_runtime.views.checks import check_type
 
 
@@ -38,7 +37,7 @@ def decoding(request: Request, kind: str) -> Iterator[None]:
 
 def check_schema(schema: Any, element: Type) -> None:
     """Of every field, whether or not the program reads it."""
-    check_type(view_of(pa.Table.from_batches([], schema)), element, NO_FILLS)
+    check_type(of_schema(schema), element, NO_FILLS)
 
 
 def used_leaves(arrow: Any, wanted: Type | None) -> list[bool]:
@@ -60,8 +59,8 @@ def used_columns(struct: Any, wanted: Type | None) -> dict[int, Type]:
     """The type that each column is read as, by its position. The type must fit."""
     if wanted is None:
         return {}
-    with suppress(Mismatch):
-        picked = pick_columns(wanted, [field.name for field in struct])
-        assert isinstance(wanted, layout.Compound)
-        return dict(zip(picked, members(wanted).values(), strict=True))
-    return {0: wanted}  # A table of one column stands for that column.
+    if of_schema(struct).is_just_its_column(wanted):
+        return {0: wanted}
+    picked = pick_columns(wanted, [field.name for field in struct])
+    assert isinstance(wanted, layout.Compound)
+    return dict(zip(picked, members(wanted).values(), strict=True))

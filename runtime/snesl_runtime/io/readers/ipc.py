@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from snesl_runtime import arrow
 from snesl_runtime.columns import Column
-from snesl_runtime.io.bytes_in import Layer
-from snesl_runtime.io.readers import BATCH_SCALARS, Request, columnar
+from snesl_runtime.io.bytes_in import Layer, Peekable
+from snesl_runtime.io.readers import ARROW_STREAM, BATCH_SCALARS, Request, columnar
 from snesl_runtime.io.readers.common import Mapped, only_row
 from snesl_runtime.types import Sequence, Type
 
@@ -19,16 +20,21 @@ _FILE_MAGIC = b"ARROW1"
 _HUGE_BATCH_BYTES = 32 << 20
 
 
+# Opens a reader of some columns, or of all. Unless the file is mapped, it can do so only once.
+_Table = Callable[[list[int] | None], Any]
+
+
 def rows(request: Request, element: Type, wanted: Type) -> Iterator[Column]:
-    with _opened(request) as (open_columns, mapped):
-        reader = open_columns(None)
-        columnar.check_schema(reader.schema, element)
-        used = sorted(columnar.used_columns(reader.schema, wanted))
-        if mapped and len(used) < len(reader.schema) and not _has_huge_batches(reader, mapped):
-            reader = open_columns(used)  # Columns that are compressed would else all be unpacked.
-        slices = (piece for batch in _batches(reader) for piece in _slices(batch))
-        for piece in mapped.passed_over(slices) if mapped else slices:
-            yield arrow.from_arrow(piece, wanted, request.fills)
+    with _opened(request) as (tables, mapped):
+        for open_columns in tables:
+            reader = open_columns(None)
+            columnar.check_schema(reader.schema, element)
+            used = sorted(columnar.used_columns(reader.schema, wanted))
+            if mapped and len(used) < len(reader.schema) and not _has_huge_batches(reader, mapped):
+                reader = open_columns(used)  # Compressed columns would else all be unpacked.
+            slices = (piece for batch in _batches(reader) for piece in _slices(batch))
+            for piece in mapped.passed_over(slices) if mapped else slices:
+                yield arrow.from_arrow(piece, wanted, request.fills)
 
 
 def value(request: Request, type_: Type) -> Column:
@@ -36,28 +42,50 @@ def value(request: Request, type_: Type) -> Column:
 
 
 def type_of(request: Request) -> Type:
-    with _opened(request) as (open_columns, _):
-        return Sequence(arrow.type_of(open_columns(None).schema))
+    with _opened(request) as (tables, _):
+        return Sequence(arrow.type_of(next(tables)(None).schema))
 
 
 @contextmanager
-def _opened(request: Request) -> Iterator[tuple[Callable[[list[int] | None], Any], Mapped | None]]:
-    """What opens a reader of some columns. Unless the file is mapped, it can do so only once."""
+def _opened(request: Request) -> Iterator[tuple[Iterator[_Table], Mapped | None]]:
+    """Streams may lie end to end, as `cat` leaves them, and Arrow stops after the first. Each must
+    be read to its end before the next is taken."""
     source = request.source
     with source.opened() as file, columnar.decoding(request, "Arrow IPC"):
         is_file = file.first_of([_FILE_MAGIC]) is not None
         if not (is_file or source.is_plain):
-            yield lambda _: pa.ipc.open_stream(_WholeReads(file)), None
+            yield _piped_streams(file), None
             return
         with source.on_disk() as descriptor:
             mapped = Mapped(descriptor)
+        data = pa.BufferReader(pa.py_buffer(mapped.data))
+        yield iter([partial(_file, data)]) if is_file else _mapped_streams(data), mapped
 
-        def open_columns(columns: list[int] | None) -> Any:
-            options = pa.ipc.IpcReadOptions(included_fields=columns, use_threads=False)
-            open_ = pa.ipc.open_file if is_file else pa.ipc.open_stream
-            return open_(pa.py_buffer(mapped.data), options=options)
 
-        yield open_columns, mapped
+def _file(data: Any, columns: list[int] | None) -> Any:
+    return pa.ipc.open_file(data, options=_options(columns))
+
+
+def _mapped_streams(data: Any) -> Iterator[_Table]:
+    def stream(start: int, columns: list[int] | None) -> Any:
+        data.seek(start)
+        return pa.ipc.open_stream(data, options=_options(columns))
+
+    while True:
+        yield partial(stream, data.tell())
+        if data.read_at(len(ARROW_STREAM), data.tell()) != ARROW_STREAM:
+            return
+
+
+def _piped_streams(file: Peekable) -> Iterator[_Table]:
+    while True:
+        yield lambda _: pa.ipc.open_stream(_WholeReads(file))
+        if not file.first_of([ARROW_STREAM]):
+            return
+
+
+def _options(columns: list[int] | None) -> Any:
+    return pa.ipc.IpcReadOptions(included_fields=columns, use_threads=False)
 
 
 class _WholeReads(Layer):

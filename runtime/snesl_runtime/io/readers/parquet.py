@@ -28,11 +28,14 @@ def rows(request: Request, element: Type, wanted: Type) -> Iterator[Column]:
     with _opened(request) as open_reader:
         file = open_reader(None)
         request.source.extent.rows = file.metadata.num_rows
-        columnar.check_schema(file.schema_arrow, element)
-        used = columnar.used_leaves(pa.struct(file.schema_arrow), wanted)
+        schema = file.schema_arrow
+        columnar.check_schema(schema, element)
+        used = columnar.used_leaves(pa.struct(schema), wanted)
         leaves = [at for at, is_used in enumerate(used) if is_used]
         threads = min(request.options.threads or usable_cores(), _MOST_THREADS)
-        stretches = list(_stretches(file.metadata, leaves, request.source.rows))
+        # Older pyarrow, such as 21, cannot make one batch of two dictionaries inside a column.
+        joined = 0 if any(_holds_dictionary(x.type) for x in schema) else _JOINED_SCALARS
+        stretches = list(_stretches(file.metadata, leaves, request.source.rows, joined))
         idle, metadata = [file], file.metadata  # A reader is slow to open, and serves one thread.
 
         def decoded(groups: list[int], size: int) -> Iterator[Column]:
@@ -83,8 +86,14 @@ def _opened(request: Request) -> Iterator[Callable[[Any], Any]]:
         yield lambda metadata: pq.ParquetFile(file, metadata=metadata, **how).reader
 
 
+def _holds_dictionary(type_: Any) -> bool:
+    type_ = getattr(type_, "storage_type", type_)
+    inner = (type_.field(at).type for at in range(type_.num_fields))
+    return any(pa.types.is_dictionary(each) or _holds_dictionary(each) for each in inner)
+
+
 def _stretches(
-    metadata: Any, leaves: list[int], share: range | None
+    metadata: Any, leaves: list[int], share: range | None, most_joined: int
 ) -> Iterator[tuple[list[int], int]]:
     """Row groups to read together, and the rows of a batch. Only small groups are joined."""
     groups: list[int] = []
@@ -94,7 +103,7 @@ def _stretches(
             continue
         group = metadata.row_group(number)
         scalars = sum(_scalars(group.column(leaf)) for leaf in leaves)
-        if groups and total + scalars > _JOINED_SCALARS:
+        if groups and total + scalars > most_joined:
             yield groups, _batch_rows(rows, total, len(leaves))
             groups, rows, total = [], 0, 0
         groups.append(number)
