@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import hashlib
 import os
+import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import snesl_runtime
 from snesl_runtime.errors import InputError
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
 INCLUDE = Path(snesl_runtime.__file__).parent / "include"
 _SHOWN_LINES = 30
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+T = TypeVar("T")
 
 
 def headers_digest(*folders: str) -> str:
@@ -39,10 +49,10 @@ def packaged_zig() -> str | None:
 
 
 def run_compiler(command: Sequence[str | Path], cwd: Path, **environment: str) -> str:
-    """Gives all that the compiler printed."""
+    """Gives all that the compiler printed. An exception in this thread, as by Ctrl-C, stops it."""
     words = [str(word) for word in command]
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             words,
             cwd=cwd,
             env=os.environ | environment,
@@ -51,11 +61,78 @@ def run_compiler(command: Sequence[str | Path], cwd: Path, **environment: str) -
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-            check=False,
+            process_group=0,  # So that the programs which it starts can be stopped with it.
         )
     except OSError as error:
         raise InputError(f"cannot run the compiler {words[0]}: {error.strerror}") from None
-    if done.returncode:
-        shown = "\n".join(done.stdout.splitlines()[:_SHOWN_LINES])
-        raise InputError(f"{words[0]} failed with status {done.returncode}:\n{shown}")
-    return done.stdout
+    with process:
+        assert process.stdout
+        try:
+            if compilers := _THIS_THREADS_COMPILERS.get():
+                compilers.add(process)
+            printed: str = process.stdout.read()
+        except BaseException:
+            _stop(process)
+            process.stdout.read()  # It ends when none of them can write to the folder any more.
+            raise
+    if process.returncode:
+        shown = "\n".join(printed.splitlines()[:_SHOWN_LINES])
+        raise InputError(f"{words[0]} failed with status {process.returncode}:\n{shown}")
+    return printed
+
+
+@contextmanager
+def compiler_threads(count: int | None = None) -> Iterator[Executor]:
+    """For jobs that call `run_compiler`. Leaving waits for them, but an exception stops them."""
+    from concurrent.futures import ThreadPoolExecutor  # A cached run needs none.
+
+    compilers = _THIS_THREADS_COMPILERS.get() or _Compilers()  # A job may wait for an outer one.
+    token = _THIS_THREADS_COMPILERS.set(compilers)
+    pool = ThreadPoolExecutor(count, initializer=_THIS_THREADS_COMPILERS.set, initargs=(compilers,))
+    try:
+        yield pool
+        pool.shutdown()
+    except BaseException:
+        compilers.stop()
+        pool.shutdown(cancel_futures=True)
+        raise
+    finally:
+        _THIS_THREADS_COMPILERS.reset(token)
+
+
+def result_of(job: Future[T]) -> T:
+    """One long wait would sleep through a signal that came just as it began."""
+    while True:
+        with suppress(TimeoutError):
+            job.exception(_SECONDS_BETWEEN_LOOKS)
+            break
+    return job.result()
+
+
+class _Compilers:
+    """Those that one build has started, in any of its threads."""
+
+    def __init__(self) -> None:
+        self._started: list[subprocess.Popen[str]] = []
+        self._is_stopped = False
+
+    def add(self, process: subprocess.Popen[str]) -> None:
+        self._started.append(process)
+        if self._is_stopped:
+            _stop(process)
+
+    def stop(self) -> None:
+        """Any that starts later is stopped too."""
+        self._is_stopped = True
+        for process in self._started:
+            _stop(process)
+
+
+_THIS_THREADS_COMPILERS = ContextVar[_Compilers | None]("compilers", default=None)
+
+
+def _stop(process: subprocess.Popen[str]) -> None:
+    """By SIGTERM, on which a compiler removes its temporary files."""
+    if process.returncode is None:
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGTERM)

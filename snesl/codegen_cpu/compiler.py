@@ -12,7 +12,7 @@ from snesl import store
 from snesl.codegen_cpu.architectures import architecture
 from snesl.codegen_cpu.discovery import Compiler, find_compiler, required_compiler
 from snesl.codegen_cpu.units import sort_unit, split
-from snesl.toolchain import INCLUDE, headers_digest
+from snesl.toolchain import INCLUDE, compiler_threads, headers_digest, result_of
 from snesl_runtime.artifact import Artifact
 from snesl_runtime.devices.base import NativeCode
 from snesl_runtime.devices.processor import KERNELS, POOL, SOURCE, usable_cores
@@ -52,9 +52,7 @@ def fingerprint(archs: Sequence[str] = ()) -> str:
 @contextmanager
 def preparing(archs: Sequence[str] = ()) -> Iterator[None]:
     """Builds what every program needs meanwhile, on a core that Python leaves idle."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as executor:
+    with compiler_threads(1) as executor:
         if compiler := find_compiler(architecture(*archs)):
             # The key comes from many files, and a thread would wait for its turn after each.
             key = _support_key(compiler)
@@ -64,25 +62,25 @@ def preparing(archs: Sequence[str] = ()) -> Iterator[None]:
 
 def build(text: str, flags: Sequence[str] = (), archs: Sequence[str] = ()) -> NativeCode:
     """`flags` override those with which kernels are compiled. `archs` has at most one name."""
-    from concurrent.futures import ThreadPoolExecutor  # A cached run needs only the fingerprint.
-
     compiler, units = required_compiler(architecture(*archs)), split(text, usable_cores())
     flags = [*kernel_flags(compiler), *flags]
     with (
         tempfile.TemporaryDirectory(prefix="snesl-") as name,
-        ThreadPoolExecutor(len(units)) as executor,
+        compiler_threads(len(units) + 1) as executor,
     ):
         folder, jobs = Path(name), []
         for number, unit in enumerate(units):
             jobs.append(executor.submit(_compile, compiler, flags, unit, folder / f"{number}.o"))
-        support = _support(_support_key(compiler), compiler)
+        support = result_of(executor.submit(_support, _support_key(compiler), compiler))
         shared = {_WINDOWS: support[_WINDOWS]}
         if sorter := sort_unit(text):
-            shared[_SORT] = _sort_object(compiler, flags, sorter, folder)
+            shared[_SORT] = result_of(
+                executor.submit(_sort_object, compiler, flags, sorter, folder)
+            )
         for file, contents in shared.items():
             (folder / file).write_bytes(contents)
         for job in jobs:
-            job.result()
+            result_of(job)
         objects = [*shared, *(f"{number}.o" for number in range(len(units)))]
         files = {KERNELS: _link(compiler, objects, folder / KERNELS), POOL: support[POOL]}
     return NativeCode("cpu", {**files, SOURCE: text.encode()}, compiler.arch.needs)

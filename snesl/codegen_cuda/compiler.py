@@ -7,11 +7,17 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from snesl.codegen_cuda.host import host_flags
-from snesl.toolchain import INCLUDE, headers_digest, packaged_program, run_compiler
+from snesl.toolchain import (
+    INCLUDE,
+    compiler_threads,
+    headers_digest,
+    packaged_program,
+    result_of,
+    run_compiler,
+)
 from snesl_runtime.devices.base import NativeCode
 from snesl_runtime.devices.cuda.images import PTX, SOURCE, cubin_name, report_name
 from snesl_runtime.errors import InputError
@@ -47,8 +53,9 @@ def build(text: str, archs: Sequence[str] = DEFAULT_ARCHS) -> NativeCode:
         run_compiler(
             [*command, *_PTX_FLAGS, f"-arch={oldest}", f"-I{INCLUDE}", SOURCE, "-o", PTX], folder
         )
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda arch: _assemble(command, arch, folder), ordered))
+        with compiler_threads() as pool:
+            for job in [pool.submit(_assemble, command, arch, folder) for arch in ordered]:
+                result_of(job)
         files = {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
     return NativeCode("cuda", files)
 

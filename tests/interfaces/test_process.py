@@ -65,6 +65,29 @@ def test_ctrl_c(folder):
         assert (child.communicate()[1], child.returncode) == (b"", 130)
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_compilers_and_what_they_have_started(folder, number):
+    os.mkfifo(alive := folder / "alive")
+    (temporary := folder / "tmp").mkdir()
+    (compiler := folder / "c++").write_text(
+        f"#!/bin/sh\n(echo; exec sleep 100) > '{alive}'\nexit 1\n"
+    )
+    compiler.chmod(0o755)
+    with (
+        subprocess.Popen(
+            command(COUNT, "3"),
+            env=os.environ | {"CXX": str(compiler), "TMPDIR": str(temporary)},
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as child,
+        alive.open("rb") as pipe,
+    ):
+        pipe.read(2)  # That of the pool has started, and that of a kernel.
+        child.send_signal(number)
+        assert child.wait(60) == (130 if number == signal.SIGINT else -number)
+        assert not pipe.read().strip()  # It ends once no writer is left.
+    assert not list(temporary.iterdir())
+
+
 def test_a_terminated_run_leaves_no_file(folder):
     text = "function main() = {i : i in &(2^60) | i % 2^40 == 0}"
     with subprocess.Popen(command(text, "-o", "out.json"), stderr=subprocess.PIPE) as child:
