@@ -1,6 +1,7 @@
 """Recursion, loops with parallel bodies or over streams, and prefixes that stop their source."""
 
 import json
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -77,6 +78,8 @@ FAILING = {
 ON_CUDA = [*emulated(EXPRESSIONS, 4), *emulated(STOPPING, 3), *FAILING]
 PROGRAMS = {
     "sort": "function main(v: [int]) = split_sort(v)",
+    "rare": "function main() = {i : i in &(2^58) | i == 1000}",
+    "not empty": "function main() = empty({i : i in &(2^58) | i == 1000})",
     "short": "function main(n: int) = loop t = 1 for i < n do sum({t * j % 1009 : j in &(i % 5)})",
     "rounds": """function main(n: int, rounds: int) =
         sum(loop v = [i : i in &n] for r < rounds do if r % 7 == 0 then v else [x + 1 : x in v])""",
@@ -138,6 +141,15 @@ def figures(program, module, args, chunk=None):
     with program.start(module, args, chunk) as run:
         run.collect()
     return run.launches, run.peak_buffer_bytes
+
+
+def test_a_rare_element_waits_for_no_second_long_launch(programs, cpu):
+    """Each launch of the filter runs until the host must have its turn."""
+    with programs["not empty"].start(cpu, chunk=8) as run:
+        assert (run.collect().tolist(), run.launches) == ([False], 3)
+    with programs["rare"].start(cpu, chunk=8) as run:
+        _opening, first = islice(run.events(), 2)
+        assert (first.values.tolist(), run.launches) == ([1000], 1)
 
 
 def test_independent_calls_share_a_batch(programs, cpu):

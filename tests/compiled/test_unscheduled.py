@@ -58,9 +58,9 @@ def observed(name, rows, chunk):
 def test_the_launches_are_the_same(name, monkeypatch):
     data = [[], [[], []], [[1, 2, 3], [], [4, 5, 6, 7]], [list(range(100))]]
     trials = [(rows, chunk) for rows in data for chunk in (1, 3, 8, None)]
-    straight = [observed(name, *trial) for trial in trials]
-    monkeypatch.setattr(network, "run_straight", lambda *_: (0, None))
-    assert [observed(name, *trial) for trial in trials] == straight
+    unscheduled = [observed(name, *trial) for trial in trials]
+    monkeypatch.setattr(network, "run_unscheduled", lambda *_: (0, None))
+    assert [observed(name, *trial) for trial in trials] == unscheduled
 
 
 @pytest.mark.parametrize("name", ["one kernel", "a vector"])

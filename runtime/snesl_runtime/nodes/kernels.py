@@ -22,6 +22,8 @@ from snesl_runtime.scheduling.queues import Queue, Reader
 from snesl_runtime.scheduling.scheduler import Node, Patience
 from snesl_runtime.scheduling.sizes import Sizes
 
+_LONG_LAUNCH = 1 << 20  # In steps. Next to so many, a small launch of each reader costs little.
+
 
 def _cursor(port: Input, progress: Sequence[int]) -> int:
     return progress[progress_word(port)] if _moves(port) else 0
@@ -159,6 +161,7 @@ class KernelNode(Node):
 
     def _publish(self, view: list[int], progress: Sequence[int]) -> None:
         self._launches.count += 1
+        before = self._row + self._position
         self._row, self._position, has_more = progress[:PROGRESS_WORDS]
         for output, queue in self._outs:
             end = progress[progress_word(output)]
@@ -170,7 +173,14 @@ class KernelNode(Node):
         for reader, word in self._moving:
             reader.advance(progress[word])
         self._last_view = None if has_more else view
+        steps = self._row + self._position - before
+        self.has_run_long = steps >= _LONG_LAUNCH and self._has_given_scraps_for(steps)
         self._note(max(self._row, self._position))
+
+    def _has_given_scraps_for(self, steps: int) -> bool:
+        """Whether they were many chunks, and have left less than a reader waits for."""
+        waiting = max(queue.end - queue.first_needed() for queue in self.outputs)
+        return 2 * waiting < self._sizes.slots and steps > 2 * self._sizes.chunk
 
     def _storage_in_sight(self, output: Output, progress: Sequence[int]) -> Iterator[Block]:
         """The storage of every vector that the launch could have passed on to this output."""

@@ -269,7 +269,7 @@ class Results(Onlooker):
 
     def events(self, scheduler: Scheduler) -> Iterator[Event]:
         for _ in range(_FIRST_SWEEPS):
-            if not scheduler.sweep():
+            if not scheduler.sweep() or scheduler.has_run_long:
                 break
         events: Iterable[Event] = self._top(self._root, scheduler)
         if _ready(self._root):

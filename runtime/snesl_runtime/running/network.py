@@ -31,7 +31,7 @@ from snesl_runtime.plan import (
 )
 from snesl_runtime.results.host_queues import ResultQueue
 from snesl_runtime.running.outline import Outline, outline_of
-from snesl_runtime.running.unscheduled import run_straight
+from snesl_runtime.running.unscheduled import run_unscheduled
 from snesl_runtime.scheduling.launching import Begun, Launches
 from snesl_runtime.scheduling.queues import Entries, Queue, Reader, Values, storage_bytes
 from snesl_runtime.scheduling.scheduler import Node, Onlooker, Scheduler, Task
@@ -69,7 +69,7 @@ class Frame:
         self.queues: list[Queue] = []
         self.nodes: list[Node] = []
         self.callers: dict[int, list[Node]] = {}
-        self._has_run_straight = False
+        self._ran_unscheduled = False
 
     def make_queues(self, network: Network, outline: Outline, grows: bool = False) -> list[Queue]:
         """With `grows`, the queues of the result hold it whole."""
@@ -101,9 +101,9 @@ class Frame:
         if recording:
             recording.keep(queues)
         cues = recording.cues if recording else None
-        ended, begun = run_straight(legs, queues, self.sizes, shop.launches, cues)
-        self._has_run_straight = ended == len(network.steps) and not self.nodes
-        if not self._has_run_straight:
+        ended, begun = run_unscheduled(legs, queues, self.sizes, shop.launches, cues)
+        self._ran_unscheduled = ended == len(network.steps) and not self.nodes
+        if not self._ran_unscheduled:
             if recording:
                 recording.spoil()
             self._make_nodes(network.steps[ended:], begun)
@@ -131,7 +131,7 @@ class Frame:
             if not node.is_finished:
                 node.finish()
         for queue in self.queues:  # Queues and nodes name each other, which would delay this.
-            if queue.readers or not self._has_run_straight:
+            if queue.readers or not self._ran_unscheduled:
                 queue.discard()
         self.queues = []
         self.nodes.clear()

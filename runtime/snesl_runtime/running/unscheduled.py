@@ -73,7 +73,7 @@ def _leg(step: Step, spent: list[int]) -> Leg:
     return Leg(step, Viewer(step), addressed, drivers, marks, spent)
 
 
-def run_straight(
+def run_unscheduled(
     legs: Sequence[Leg],
     queues: Sequence[Queue],
     sizes: Sizes,

@@ -17,6 +17,7 @@ from snesl_runtime.scheduling.queues import Party, Queue, Reader
 from snesl_runtime.scheduling.sizes import Sizes
 
 # Scraps of work are taken this often anyway, so that a rare result is not held back for long.
+# One long launch takes the time of many sweeps, so they are also taken after each of those.
 _SWEEPS_BETWEEN_SCRAPS = 16
 _SWEEPS_OF_PATIENCE = 64
 
@@ -57,6 +58,7 @@ class Node(ABC):
         self.outputs, self._must_finish = outputs, must_finish
         self.is_awake, self.is_finished, self.is_unread = True, False, False
         self.work: Task | None = None  # What an attempt has left for the scheduler to do.
+        self.has_run_long = False  # Its last launch took many chunks, and gave only scraps.
         self.turns = 0  # Gradual nodes take theirs in rotation.
         for queue in outputs:
             queue.writer = self
@@ -93,6 +95,7 @@ class Scheduler:
         """Producers come before their readers."""
         self._running = list(nodes)
         self._sweeps = 0
+        self.has_run_long = False  # Whether a node did in the last sweep, and has more to do.
 
     @property
     def is_finished(self) -> bool:
@@ -105,7 +108,7 @@ class Scheduler:
     def sweep(self) -> bool:
         """Whether anything could be done without growing a queue."""
         has_moved = self._sweep()
-        if not has_moved or self._sweeps % _SWEEPS_OF_PATIENCE == 0:
+        if not has_moved or self.has_run_long or self._sweeps % _SWEEPS_OF_PATIENCE == 0:
             node = self._patient_turn(Patience.GRADUAL if has_moved else Patience.HOARDING)
             if node and node.work:
                 _carry_out(node.work)
@@ -123,17 +126,21 @@ class Scheduler:
 
     def _sweep(self) -> bool:
         self._sweeps += 1
-        has_moved = self._sweeps % _SWEEPS_BETWEEN_SCRAPS != 0 and self._visit(takes_scraps=False)
+        are_scraps_due = self.has_run_long or self._sweeps % _SWEEPS_BETWEEN_SCRAPS == 0
+        has_moved = not are_scraps_due and self._visit(takes_scraps=False)
         return has_moved or self._visit(takes_scraps=True)
 
     def _visit(self, takes_scraps: bool) -> bool:
         for node in reversed(self._running):
             if node.is_unread and not node.is_finished:
                 node.finish()
-        has_moved = False
+        has_moved = self.has_run_long = False
         for node in self._running:
-            if node.is_awake and not node.is_finished and not node.patience():
-                has_moved |= node.attempt(takes_scraps)
+            is_ready = node.is_awake and not node.is_finished and not node.patience()
+            if is_ready and node.attempt(takes_scraps):
+                has_moved = True
+                if node.has_run_long and not node.is_finished:
+                    takes_scraps = self.has_run_long = True
         before, self._running = self._running, [x for x in self._running if not x.is_finished]
         return has_moved or len(self._running) < len(before)
 
