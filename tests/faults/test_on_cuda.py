@@ -90,6 +90,29 @@ def test_a_full_device_gets_a_smaller_chunk_before_an_error(run):
 
 
 @emulation.stand_in_only
+def test_many_calls_leak_no_device_memory(run):
+    script = """
+        import gc, sys, pycuda.driver as cuda, snesl
+        program = snesl.load(sys.argv[1], device="cuda", chunk=64)
+
+        def free_after(rounds):
+            for i in range(rounds):
+                program.sums([[i], [1, 2]]).tolist()
+                next(program.sums.stream([[i]] * 100))
+                program.rotated([1, 2], 2)
+            gc.collect()
+            (context := cuda.Device(0).retain_primary_context()).push()
+            free, _ = cuda.mem_get_info()
+            context.pop()
+            return free
+
+        print(free_after(30) - free_after(100))
+    """
+    # The pool may still grow a little. A leak would take a scalar in each round.
+    assert int(run(script)) < 8 * 100
+
+
+@emulation.stand_in_only
 def test_a_device_that_is_full_from_the_start_is_passed_over():
     script = """
         import pycuda.driver as cuda, snesl

@@ -58,6 +58,8 @@ def test_constant_arguments(interpret, type_, word, expected):
         (["1", "--chunk", "0"], "chunk must be from 1"),
         (["1", "--chunk", "big"], "chunk must be a whole number"),
         (["1", "--threads", "-2"], "threads must be from 1"),
+        (["1", "--chunk", "2^33"], "chunk must be from 1 to 4294967296"),
+        (["1", "--threads", "1025"], "threads must be from 1 to 1024"),
         (["1", "--device", "gpu"], "no device `gpu`"),
         (["1", "--device", "cuda:0,0"], "names one GPU twice"),
         (["1", "--format", "xml"], "'xml' is not one of"),
