@@ -1,4 +1,4 @@
-# The CUDA back end's targets. docs/cuda.md describes them.
+# The CUDA back end's targets. docs/testing.md and docs/cuda-back-end.md describe them.
 
 # The Python of the machine with the GPU, and one of the same version here to make its pack.
 GPU_PYTHON ?= python3

@@ -151,7 +151,7 @@ def counting() -> Iterator[SimpleNamespace]:
 def child_environment(*, checked: bool = False, **settings: str) -> dict[str, str]:
     """For a child process, such as `snesl run --device cuda`, that compiles and runs for itself.
 
-    `settings` are more variables; docs/cuda.md lists the stand-in's.
+    `settings` are more variables; docs/testing.md lists the stand-in's.
     """
     _require_cuda()
     return {**os.environ, **({} if ON_GPU else builds.stand_in_variables(checked)), **settings}
