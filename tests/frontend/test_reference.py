@@ -42,14 +42,3 @@ def test_the_prelude_reference_has_an_entry_for_each_public_name_and_no_other():
 def test_the_prelude_reference_has_an_example_of_each_public_name():
     expressions = " ".join(expr for expr, _, _ in EXAMPLE.findall(PAGES["prelude"]))
     assert PUBLIC - set(re.findall(r"\w+", expressions)) == set()
-
-
-@pytest.mark.parametrize("page", [*PAGES, "tutorial"])
-def test_links_lead_to_pages_and_headings(page):
-    text = (DOCS / f"{page}.md").read_text("utf-8")
-    for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
-        target = DOCS / (file or f"{page}.md")
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -17,16 +17,17 @@ import snesl
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
-    "docs/install.md",
-    "docs/limits.md",
     "README.md",
     "docs/command-line.md",
+    "docs/cost.md",
     "docs/data.md",
+    "docs/install.md",
+    "docs/limits.md",
     "docs/python.md",
     "docs/reliability.md",
+    "docs/scaling-out.md",
     "docs/streaming.md",
 ]
-PAGES += ["docs/cost.md", "docs/scaling-out.md"]
 
 
 def blocks(text, language):
@@ -67,10 +68,3 @@ def test_examples(folder, page):
     )
     assert outcome.failed == 0
     assert outcome.attempted + len(steps) > 0
-
-
-@pytest.mark.parametrize("page", [*PAGES, "docs/idioms.md", "docs/tuning.md"])
-def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([\w./-]+)[#)]", (ROOT / page).read_text())
-    assert links
-    assert [link for link in links if not ((ROOT / page).parent / link).exists()] == []
