@@ -9,8 +9,12 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
+import dask
+import distributed
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -21,7 +25,8 @@ from snesl import spreading
 from snesl.codegen_cpu.architectures import ARCHITECTURES
 from snesl_runtime.devices.processor import features
 from snesl_runtime.options import checked_options
-from snesl_runtime.parts import cluster, shares
+from snesl_runtime.parts import cluster, connection, shares, worker
+from snesl_runtime.parts.executor import Partial
 from snesl_runtime.parts.local_cluster import LocalWorkers
 from tests.parts.batch import Batch, Entry, loaded, outcome
 from tests.parts.workloads import TEXT, workloads
@@ -46,9 +51,9 @@ NUMBERS = np.arange(3000) % 17
 
 @pytest.fixture(scope="module")
 def workers():
-    started = LocalWorkers(2)
-    started.client.wait_for_workers(2, 120)
-    return started
+    with closing(LocalWorkers(2)) as started:
+        started.client.wait_for_workers(2, 120)
+        yield started
 
 
 @pytest.fixture
@@ -179,6 +184,81 @@ def test_ctrl_c_cancels_the_tasks(load, workers):
     assert spin(3, 1) == 8
 
 
+def test_a_result_may_take_longer_to_fetch_than_the_driver_waits_at_once(workers, monkeypatch):
+    class Slow:
+        def __reduce__(self):
+            time.sleep(0.05)
+            return int, (7,)
+
+    monkeypatch.setattr(connection, "_SECONDS_BETWEEN_LOOKS", 0.01)
+    line = connection.Connection(workers.client)
+    assert line.fetch(line.submit(lambda: Slow())) == 7
+
+
+def test_even_a_few_parts_are_spread_over_the_workers(load, workers):
+    spin = load("spin")
+    with distributed.get_task_stream(workers.client) as stream:
+        assert spin(2, 1) == 3
+    assert len({x["worker"] for x in stream.data if x["key"].startswith("snesl-part")}) == 2
+
+
+def test_a_program_outlives_the_cancelling_of_all_tasks(load, workers):
+    """Which is what a restart of the cluster does to them."""
+    spin, client = load("spin"), workers.client
+    client.cancel([distributed.Future(key, client) for key in list(client.futures)])
+    assert spin(3, 1) == 8
+
+
+def test_a_worker_that_leaves_when_asked_is_passed_over(workers):
+    line, leaver = connection.Connection(workers.client), min(workers.client.nthreads())
+
+    def answer(error, dask_worker):
+        if dask_worker.address == leaver:
+            raise error
+        return "here"
+
+    assert line.on_each(answer, distributed.comm.CommClosedError()) == ["here"]
+    with pytest.raises(snesl.InputError, match="no GPU"):
+        line.on_each(answer, snesl.InputError("no GPU"))
+
+
+def test_dask_knows_the_size_of_what_workers_hold():
+    column = np.zeros(1000)
+    assert dask.sizeof.sizeof(worker.Sent(column)) >= 8000
+    assert dask.sizeof.sizeof(Partial((column,), (column,), 0, 0)) >= 16000
+
+
+def test_only_snesl_s_own_large_tasks_go_without_a_warning(workers, recwarn):
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 kB"}):
+        connection.Connection(workers.client).submit(len, bytes(2000))
+        assert not recwarn
+        with pytest.warns(UserWarning, match="large graph"):
+            workers.client.submit(len, bytes(2000))
+
+
+def test_a_client_that_snesl_opened_is_no_default_and_is_closed(workers):
+    line = connection.Connection(workers.client.scheduler.address)
+    client = line._client
+    with pytest.raises(ValueError, match="No clients found"):
+        distributed.default_client()
+    del line
+    until(lambda: client.status == "closed")
+
+
+def test_a_client_that_has_been_closed_is_named_as_the_cause(workers):
+    with distributed.Client(workers.client.scheduler.address, set_as_default=False) as client:
+        line = connection.Connection(client)
+    with pytest.raises(snesl.InputError, match="its client is closed"):
+        line.threads()
+
+
+def test_a_child_of_fork_is_refused_and_does_not_hang(load, monkeypatch):
+    spin, parent = load("spin"), os.getpid()
+    monkeypatch.setattr(connection, "os", SimpleNamespace(getpid=lambda: parent + 1))
+    with pytest.raises(snesl.InputError, match="child of `fork`"):
+        spin(3, 1)
+
+
 def test_a_worker_killed_in_mid_run_changes_nothing(load, workers):
     """Its source waits for the kill, so there is work both before it and after."""
     victim = workers.processes[0]
@@ -197,7 +277,8 @@ def test_a_worker_killed_in_mid_run_changes_nothing(load, workers):
 
 
 def test_a_killed_worker_is_replaced_and_its_results_are_made_again(workers, monkeypatch):
-    monkeypatch.setattr(cluster, "LocalWorkers", lambda _count: workers)
+    borrowed = SimpleNamespace(client=workers.client, revive=workers.revive, close=lambda: None)
+    monkeypatch.setattr(connection, "LocalWorkers", lambda _count: borrowed)
     program, join = (
         loaded(BATCH.artifact(OWN["spin"], "cpu"), cluster="local:2"),
         cluster._Places.combine,
@@ -217,7 +298,7 @@ def test_a_killed_worker_is_replaced_and_its_results_are_made_again(workers, mon
 
 
 def test_an_address_where_nothing_listens_is_an_error(monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as closed:
         address = f"127.0.0.1:{closed.getsockname()[1]}"
     with pytest.raises(snesl.InputError, match=f"cannot reach a Dask scheduler at {address}"):

@@ -31,6 +31,10 @@ class Partial:
     peak_buffer_bytes: int
     notices: tuple[str, ...] = ()  # From reading files.
 
+    def __sizeof__(self) -> int:
+        """For Dask, which would else take it for a few bytes."""
+        return sum(map(layout.size_in_bytes, (*self.folded, *self.appended)))
+
 
 class Hardware(NamedTuple):
     target: str

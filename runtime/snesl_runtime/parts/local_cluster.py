@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import weakref
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -21,19 +20,23 @@ from snesl_runtime.errors import InputError
 from snesl_runtime.parts.worker import LOOPBACK
 
 _LOG_BYTES = 2000
+# A site's settings for its shared clusters might close this one between two calls.
+_SETTINGS: dict[str, Any] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.scheduler.idle-timeout": None,
+}
 
 
 class LocalWorkers:
-    """They end when this is dropped, or when this process ends in any way."""
+    """They end with `close`, or when this process ends in any way."""
 
     def __init__(self, count: int) -> None:
-        self.count = count
         self._stack, self._lock = ExitStack(), threading.Lock()
         self._folder = self._stack.enter_context(
             tempfile.TemporaryDirectory(prefix="snesl-workers-", ignore_cleanup_errors=True)
         )
         self._log = self._stack.enter_context(Path(self._folder, "log").open("a+b"))  # noqa: SIM115
-        with dask.config.set({"distributed.scheduler.http.routes": []}):
+        with dask.config.set(_SETTINGS):
             cluster = distributed.LocalCluster(
                 n_workers=0,
                 host=LOOPBACK["host"],
@@ -47,7 +50,9 @@ class LocalWorkers:
         self._stack.callback(_end, self.processes)
         self.client: Any = distributed.Client(cluster, set_as_default=False)
         self._stack.callback(self.client.close)
-        weakref.finalize(self, _close, self._stack, os.getpid())
+
+    def close(self) -> None:
+        self._stack.close()
 
     def revive(self) -> None:
         """Starts a worker for each that was killed. One that ended by itself would do so again."""
@@ -83,8 +88,3 @@ def _end(processes: list[subprocess.Popen[bytes]]) -> None:
     for process in processes:
         process.kill()
         process.communicate()
-
-
-def _close(stack: ExitStack, owner: int) -> None:
-    if os.getpid() == owner:
-        stack.close()

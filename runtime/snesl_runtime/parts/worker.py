@@ -18,6 +18,7 @@ from snesl_runtime.devices.processor import features
 from snesl_runtime.devices.resident import on_host
 from snesl_runtime.engine import ArtifactEngine
 from snesl_runtime.errors import InputError
+from snesl_runtime.layout import size_in_bytes
 from snesl_runtime.options import Options
 from snesl_runtime.parts.executor import Hardware, Partial, combined, run_part
 from snesl_runtime.parts.held import mapped
@@ -50,6 +51,10 @@ class Sent:
 
     column: Column
 
+    def __sizeof__(self) -> int:
+        """By this Dask weighs moving it, and spills it when a worker is short of memory."""
+        return size_in_bytes(self.column)
+
 
 def hold(value: Parcel | Sent) -> Parcel | Sent:
     """As a task, so that its value is sent once to each worker, and outlives any of them."""
@@ -62,9 +67,10 @@ def hardware(device_name: str) -> Hardware:
     return Hardware(target, frozenset([device.arch] if target == "cuda" else features()))
 
 
-def part(parcel: Parcel, stage: Divided, *given: Any) -> Partial | None:
-    """Dask only marks a running task as cancelled, so a thread watches for that."""
-    from distributed import get_worker
+def part(parcel: Parcel, stage: Divided, *given: Any) -> Partial:
+    """Dask only marks a running task as cancelled, and has no public way to tell. So a thread
+    watches the worker's own record of it."""
+    from distributed import Reschedule, get_worker
 
     worker, stop, has_ended = get_worker(), Stop(), threading.Event()
     task = worker.state.tasks[worker.get_current_task()]
@@ -79,11 +85,9 @@ def part(parcel: Parcel, stage: Divided, *given: Any) -> Partial | None:
     try:
         return _to_send(run_part(routine, stage, list(map(_opened, given)), stop))
     except Stopped:
-        if task.state == "cancelled":
-            return None
+        raise Reschedule from None  # It runs again only if the scheduler wants it after all.
     finally:
         has_ended.set()
-    return part(parcel, stage, *given)  # The scheduler wants it after all.
 
 
 def combine(parcel: Parcel, stage: Divided, count: int, *given: Any) -> Partial:
