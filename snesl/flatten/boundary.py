@@ -13,6 +13,7 @@ from snesl.stream_code import ir
 from snesl.stream_code.builder import I64, Builder
 from snesl.stream_code.graph import Visit, reachable
 from snesl.stream_code.ir import Descriptor, Rate, Stream
+from snesl.stream_code.transport import ImmovableError
 from snesl.stream_code.values import Seq, Value, addresses, leaves, map_value, with_leaves
 from snesl_runtime.plan import Control, Name, Part, Slot
 from snesl_runtime.types import Scalar, Type, is_eager
@@ -28,6 +29,23 @@ def given(b: Builder, rate: Rate, type_: Scalar, name: Name, is_address: bool = 
 def batch_of(b: Builder) -> Rate:
     """The rate of the rows that a procedure is given."""
     return b.counted(b.top, given(b, b.top, I64, (Slot.COUNT, 0))).elements
+
+
+def made_up_batch(b: Builder) -> ir.Counted:
+    """Rows for code that is flattened on trial, to be moved into a thread."""
+    return b.make(ir.Counted, b.top, given(b, b.top, I64, (Slot.COUNT, len(b))))
+
+
+def end_any_trial(rate: Rate) -> None:
+    """No thread runs a procedure. To finish the trial would double the work with each level."""
+    if any(map(_is_made_up, ir.lineage(rate))):
+        raise ImmovableError
+
+
+def _is_made_up(rate: Rate) -> bool:
+    """A procedure's own count has the index 0."""
+    count = rate.length if isinstance(rate, ir.Counted) else None
+    return isinstance(count, ir.Given) and count.slot is Slot.COUNT and count.index > 0
 
 
 def named(slot: Slot, streams: Sequence[Stream]) -> dict[Name, Stream]:

@@ -50,10 +50,12 @@ def test_a_compiler_that_fails_is_reported_by_the_build(monkeypatch):
         codegen_cpu.build(codegen_cpu.render([]))
 
 
-def test_trying_nested_loops_in_a_thread_does_not_double_with_each_level(monkeypatch):
+@pytest.mark.parametrize("every_other", ["while @ < 9", "for _ in scanExPlus(&n)"])
+def test_trying_nested_loops_in_a_thread_does_not_double_with_each_level(monkeypatch, every_other):
     depth, body = 8, "[x0 * j : j in &x0][0]"
     for k in range(depth):
-        body = f"(loop x{k} = x{k + 1} while x{k} < 9 do x{k} + 1 + {body})"
+        form = ("while @ < 9" if k % 2 else every_other).replace("@", f"x{k}")
+        body = f"(let n = x{k + 1} in loop x{k} = n {form} do x{k} + 1 + {body})"
     trials, attempt = [], short_rounds._one_round
     monkeypatch.setattr(short_rounds, "_one_round", lambda *x: trials.append(x) or attempt(*x))
     native.main_of(f"function main(s: {{int}}) = {{{body} : x{depth} in s}}")

@@ -14,7 +14,7 @@ from snesl.core import ir as core
 from snesl.core.walk import free_variables
 from snesl.core_passes.summaries import is_range_or_vector
 from snesl.flatten import vectors
-from snesl.flatten.boundary import Boundary, given, named
+from snesl.flatten.boundary import Boundary, end_any_trial, given, named
 from snesl.flatten.literals import as_typed
 from snesl.flatten.loops.short_rounds import in_thread_or_rounds
 from snesl.flatten.loops.thread_loops import Loop, in_thread, in_thread_over
@@ -68,6 +68,8 @@ def loop(context: Context, expr: core.While | core.For, scope: Scope) -> Value:
         with suppress(ImmovableError):
             return in_thread_over(context, expr, scope.rate, first, outer, source)
     if expr.keeps_states or not (source.vector or is_range_or_vector(expr.generator.value)):
+        if not is_scalar:  # Else it is cheap, and only the number of its states may be wanted.
+            end_any_trial(scope.rate)
         walked = _walk(context, expr, scope, _Start(first, outer, types), source)
         if not (is_scalar and expr.keeps_states):
             return walked

@@ -12,7 +12,7 @@ from __future__ import annotations
 from snesl.core import ir as core
 from snesl.core.walk import free_variables
 from snesl.flatten import vectors
-from snesl.flatten.boundary import Boundary, given, named
+from snesl.flatten.boundary import Boundary, end_any_trial, given, named
 from snesl.flatten.recursion import shape_of
 from snesl.flatten.scope import Context, Scope
 from snesl.stream_code.builder import I64, Builder
@@ -32,6 +32,7 @@ from snesl_runtime.types import Type
 
 
 def loop_over_pieces(context: Context, expr: core.For, stream: core.Expr, scope: Scope) -> Value:
+    end_any_trial(scope.rate)
     first = context.flatten(expr.state.value, scope)
     source, boundary = sequence(context.flatten(stream, scope)), Boundary(context, scope.rate)
     bound = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from snesl.flatten.boundary import Boundary, given, named
+from snesl.flatten.boundary import Boundary, end_any_trial, given, named
 from snesl.flatten.loops.settling import settled
 from snesl.flatten.loops.thread_loops import Loop
 from snesl.flatten.scope import Context, Scope
@@ -14,6 +14,7 @@ from snesl_runtime.types import Scalar
 
 
 def in_rounds(context: Context, loop: Loop, rate: Rate) -> Value:
+    end_any_trial(rate)
     boundary = Boundary(context, rate)
     boundary.buffered = loop.buffered
     state = boundary.state(loop.first)

@@ -12,14 +12,13 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from snesl.flatten.boundary import given
+from snesl.flatten.boundary import given, made_up_batch
 from snesl.flatten.loops.rounds import in_rounds
 from snesl.flatten.loops.thread_loops import Loop, in_thread
 from snesl.flatten.scope import Context, Scope
 from snesl.flatten.sequences import join, lift
 from snesl.stream_code.budgets import constant_trips
-from snesl.stream_code.builder import I64
-from snesl.stream_code.ir import Counted, Descriptor, Formal, Function, Given, Rate, Stream, lineage
+from snesl.stream_code.ir import Descriptor, Formal, Function, Rate, Stream
 from snesl.stream_code.transport import ImmovableError, Transport
 from snesl.stream_code.values import Value, leaves, map_leaves, parts, scalar, with_leaves
 from snesl_runtime.plan import Slot
@@ -38,27 +37,15 @@ def in_thread_or_rounds(context: Context, loop: Loop, rate: Rate) -> Value:
         code = _one_round(context, loop)
     except ImmovableError:
         del context.checks[required:]
-        return _in_rounds(context, loop, rate)
+        return in_rounds(context, loop, rate)
     quick = parts(in_thread(context, _with_status(context, loop, code), rate))
     if code.budget is None:
         return quick[0]
     gave_up, finished = b.branches(rate, b.apply(rate, "eq", scalar(quick[1]), _GAVE_UP))
     pack = partial(lift, b, Descriptor.of(gave_up))
     rest = replace(loop, first=pack(quick[0]), outer={k: pack(x) for k, x in loop.outer.items()})
-    slow = _in_rounds(context, rest, gave_up)
+    slow = in_rounds(context, rest, gave_up)
     return join(b, gave_up, slow, lift(b, Descriptor.of(finished), quick[0]))
-
-
-def _in_rounds(context: Context, loop: Loop, rate: Rate) -> Value:
-    """Inside an outer loop's trial, that has now failed. Going on would double with each level."""
-    if any(isinstance(x, Counted) and _is_made_up(x.length) for x in lineage(rate)):
-        raise ImmovableError
-    return in_rounds(context, loop, rate)
-
-
-def _is_made_up(count: Stream) -> bool:
-    """A procedure's own count has the index 0."""
-    return isinstance(count, Given) and count.slot is Slot.COUNT and count.index > 0
 
 
 def _one_round(context: Context, loop: Loop) -> Function:
@@ -67,7 +54,7 @@ def _one_round(context: Context, loop: Loop) -> Function:
     It is flattened for a made-up batch of rows, and then moved into a thread.
     """
     b, required = context.b, len(context.checks)
-    batch = b.make(Counted, b.top, given(b, b.top, I64, (Slot.COUNT, len(b))))
+    batch = made_up_batch(b)
     formals: dict[Stream, Formal] = {}
 
     def parameter(like: Stream) -> Stream:
