@@ -32,6 +32,11 @@ def calls_twice(size):
     return _chain(size, body) + f"{_MAIN}sum({{f{size}(i) : i in &n}})"
 
 
+def columns(size):
+    fields = ", ".join(f"c{i}: i * {i}" for i in range(size))
+    return f"{_MAIN}{{({fields}) : i in &n}}"
+
+
 def nesting(size):
     return f"{_MAIN}{'abs(' * size}n{')' * size}"
 

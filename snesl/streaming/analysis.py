@@ -17,9 +17,10 @@ from snesl.streaming.ends import Ends
 from snesl.streaming.findings import Wording, purpose_of
 from snesl.streaming.levels import Level, Nesting
 from snesl.streaming.narrowing import Narrower
+from snesl.streaming.needs import Wait
 from snesl.streaming.network import Network, argument_number
 from snesl.streaming.replay import Replayer, UnrepeatableError
-from snesl.streaming.waits import Wait, Waits
+from snesl.streaming.waits import Waits
 from snesl_runtime.plan import Control, Finding, Holding, Purpose, Role
 
 

@@ -13,9 +13,10 @@ from typing import TypeAlias
 
 from snesl.fuse.ports import InputPort
 from snesl.stream_code.ir import Result
+from snesl.streaming.needs import Goal, Late, Wait
 from snesl.streaming.network import Party
 from snesl.streaming.shifts import Combined
-from snesl.streaming.waits import Goal, Late, Wait, Waits
+from snesl.streaming.waits import Waits
 
 # How many appends a state remembers. Fewer is safe, and is tried if the states get too many.
 MOST_HALVES = (4, 2, 1)
@@ -87,13 +88,23 @@ def _found_in(waits: Waits, inner: Graph, component: dict[State, int]) -> Iterat
             if wait.late and wait not in seen:
                 seen.add(wait)
                 explained.add(component[source])
-                yield Conflict(source[0], (wait, *_path(inner, target, source)))
+                yield _late_conflict((wait, *_path(inner, target, source)))
     for state, out in inner.items():
         if out and component[state] not in explained:
             explained.add(component[state])
             if cycle := _uneven_cycle(inner, state):
                 causes = waits.shifts.causes(sum(wait.shift for wait in cycle))
                 yield Conflict(state[0], cycle, max(causes, key=lambda x: x.serial))
+
+
+def _late_conflict(cycle: tuple[Wait, ...]) -> Conflict:
+    """Of several parts of the result in a line, it blames the one whose reader holds a queue up.
+    Each then gets a pass of its own at once, rather than by way of those of the earlier ones."""
+    if cycle[0].late is Late.PRINT_ORDER:
+        held = max((i for i, wait in enumerate(cycle) if wait.held_by), default=0)
+        at = next((i for i in range(held, len(cycle)) if cycle[i].late is Late.PRINT_ORDER), 0)
+        cycle = cycle[at:] + cycle[:at]
+    return Conflict(cycle[-1].party, cycle)
 
 
 def _explore(

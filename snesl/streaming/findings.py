@@ -8,8 +8,8 @@ from functools import cache
 from snesl.source import Span
 from snesl.stream_code import ir as flat
 from snesl.streaming.conflicts import Conflict
+from snesl.streaming.needs import Late
 from snesl.streaming.replay import UnrepeatableError
-from snesl.streaming.waits import Late
 from snesl_runtime.errors import Place
 from snesl_runtime.plan import Finding, Holding, Purpose
 
@@ -97,7 +97,8 @@ class Wording:
             return self.place(conflict.out_of_step)
         first, waiter = conflict.cycle[0], conflict.waiter
         if printed := conflict.printed_later:
-            return self.place(printed.stream, first.stream)
+            held = (x for fork in conflict.forks for x in fork.party.outputs)
+            return self.place(printed.stream, *held, first.stream)
         waiting = [x for wait in reversed(conflict.cycle) for x in wait.party.outputs]
         if first.late is Late.VALUE:
             return self.place(_search(conflict), first.stream, *waiting)

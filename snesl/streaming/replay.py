@@ -22,8 +22,9 @@ from snesl.stream_code.ir import Stream
 from snesl.streaming.ends import Ends, ends_late
 from snesl.streaming.levels import Level
 from snesl.streaming.narrowing import Narrower, changes_a_table, live_steps, rounds
+from snesl.streaming.needs import Wait
 from snesl.streaming.network import Network, Party
-from snesl.streaming.waits import Wait, follows_watermark, serials
+from snesl.streaming.waits import follows_watermark, serials
 from snesl_runtime.plan import Role
 
 # Replays can multiply: `s ++ s` of `s ++ s`, and so on. The plan may grow by this factor.

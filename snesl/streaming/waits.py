@@ -8,47 +8,17 @@ the other party must finish the row first, as for a fold's result.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import Enum
 
 from snesl.fuse.ports import PULLS, InputPort, Source
 from snesl.stream_code import ir as flat
 from snesl.stream_code.ir import Stream
 from snesl.streaming.ends import DERIVED, Ends, ends_late, is_known_ahead, sides, takes_fixed_few
 from snesl.streaming.levels import Level, is_short_prefix
+from snesl.streaming.needs import Goal, Late, Wait
 from snesl.streaming.network import Network, Party
+from snesl.streaming.printing import printing_waits
 from snesl.streaming.shifts import Shifts
-from snesl_runtime.plan import Part, Path, Role
-
-
-class Goal(Enum):
-    """How far a party must get."""
-
-    START = "start"  # Of the row.
-    THROUGH = "through"  # Its fine elements.
-    NEXT = "next"  # To the start of the row after it.
-
-
-class Late(Enum):
-    """Why the whole row must pass first."""
-
-    VALUE = "value"
-    LOOK_AHEAD = "look ahead"
-    PRINT_ORDER = "print order"
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Wait:
-    party: Party
-    goal: Goal
-    stream: Stream | None = None
-    late: Late | None = None
-    shift: int = 0
-    held_by: InputPort | None = None  # Where a writer waits for room: the port that holds it up.
-    side: tuple[int, int] | None = None  # The serial of an append, and the side that this reads.
-    first_halves: tuple[
-        int, ...
-    ] = ()  # The appends that must be in theirs for this wait to happen.
+from snesl_runtime.plan import Part, Role
 
 
 class Waits:
@@ -63,23 +33,18 @@ class Waits:
         """With `spares_heads`, the first few rows of a sequence count as taking no room."""
         self._spares_heads = spares_heads
         self.network, self.level, self.shifts = network, level, Shifts(ends, level)
-        self._ends, self._is_printed = ends, is_printed
+        self._ends = ends
         results = network.wiring.program.results
         self._lists = {x.path: x.stream for x in results if x.part is Part.ENDS}
-        self._rates = {_list_prefix(x.path): x.stream.rate for x in results}  # Inside each list.
         self._known: dict[tuple[Party, Goal], list[Wait]] = {}
-        self._printing: dict[Party, list[Wait]] = {}  # The same for every goal.
+        self._printing = printing_waits(network.taps, level) if is_printed else {}
 
     def of(self, party: Party, goal: Goal) -> list[Wait]:
         if (party, goal) not in self._known:
             waits = [x for port in party.inputs for x in self._for_input(party, port, goal)]
             if goal is not Goal.START:
                 waits += self._for_room(party)
-            if party.result and self._is_printed:
-                if party not in self._printing:
-                    self._printing[party] = list(self._for_printing(party, party.result))
-                waits += self._printing[party]
-            self._known[party, goal] = waits
+            self._known[party, goal] = waits + self._printing.get(party, [])
         return self._known[party, goal]
 
     # Readers wait for writers
@@ -221,27 +186,6 @@ class Waits:
     def _keeps_whole_row(self, port: InputPort) -> bool:
         return port.role is Role.KEEP and bool(port.count and port.count.rate in self.level.coarse)
 
-    # The parts of a result wait for each other
-
-    def _for_printing(self, party: Party, mine: flat.Result) -> Iterator[Wait]:
-        is_earlier = True
-        for other in self.network.taps:
-            theirs = other.result
-            assert theirs is not None
-            if other is party:
-                is_earlier = False
-                continue
-            shared = _shared_lists(mine, theirs)
-            rate = self._rates[shared]
-            if self.level.is_fine(rate):
-                yield Wait(other, Goal.THROUGH)
-            elif is_earlier and _encloses(theirs, mine):
-                yield Wait(other, Goal.START)
-            elif is_earlier and rate in self.level.own and not self.level.is_gap:
-                is_list = theirs.part is Part.ENDS or None in theirs.path[len(shared) :]
-                goal, late = (Goal.THROUGH, Late.PRINT_ORDER) if is_list else (Goal.START, None)
-                yield Wait(other, goal, theirs.stream, late)
-
     def _outer_lists(self, result: flat.Result) -> list[Stream]:
         return [self._lists[result.path[:i]] for i, key in enumerate(result.path) if key is None]
 
@@ -278,21 +222,3 @@ def _is_set_aside(port: InputPort) -> bool:
 
 def serials(source: Source) -> list[int]:
     return [stream.serial for stream in source.streams]
-
-
-def _list_prefix(path: Path) -> Path:
-    return path[: max((i + 1 for i, key in enumerate(path) if key is None), default=0)]
-
-
-def _encloses(outer: flat.Result, inner: flat.Result) -> bool:
-    size = len(outer.path)
-    return outer.part is Part.ENDS and inner.path[: size + 1] == (*outer.path, None)
-
-
-def _shared_lists(a: flat.Result, b: flat.Result) -> Path:
-    """The path into the innermost list that holds both, or that one is the ends of."""
-    for outer, inner in ((a, b), (b, a)):
-        if _encloses(outer, inner):
-            return (*outer.path, None)
-    pairs = enumerate(zip(a.path, b.path, strict=False))
-    return _list_prefix(a.path[: next((i for i, (x, y) in pairs if x != y), len(a.path))])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from snesl.streaming.replay import Replayer
 from snesl_runtime.plan import Holding
 from tests.compiled import native
 
@@ -149,3 +150,19 @@ def test_replays_that_multiply_are_given_up_with_a_warning():
 def test_the_classic_programs_stream(name):
     plan = native.main_of((PROGRAMS / f"{name}.snesl").read_text()).plan
     assert (waits(plan), plan.is_bounded) == ([], True)
+
+
+def test_each_of_many_sequences_in_a_result_is_replayed_once(monkeypatch):
+    parts, causes, replay = [f"{{x * {i} : x in xs}}" for i in range(2, 10)], [], Replayer.replay
+
+    def noted(self, network, fork, cause, is_after):
+        wiring = replay(self, network, fork, cause, is_after)
+        causes.append(cause)
+        return wiring
+
+    monkeypatch.setattr(Replayer, "replay", noted)
+    found = waits(plan_of(f"({', '.join(parts)})"))
+    assert causes == [(i,) for i in range(1, len(parts))]
+    assert [(x.holding, marked(x.place)) for x in found] == [
+        (REPLAYED, f"x * {i}") for i in range(3, 10)
+    ]

@@ -63,7 +63,9 @@ def cost_of(text):
     return next(calls), len(code)
 
 
-@pytest.mark.parametrize("make", BELOW_THE_LIMITS, ids=lambda make: make.__name__)
+@pytest.mark.parametrize(
+    "make", [*BELOW_THE_LIMITS, large_programs.columns], ids=lambda x: x.__name__
+)
 def test_cost_grows_in_step_with_the_program(make):
     size = {large_programs.literal: 500, large_programs.calls_twice: 15}.get(make, 40)
     codegen_cpu.render(native.main_of(make(1)).kernels)  # Imports are over.
