@@ -68,3 +68,13 @@ def test_examples(folder, page):
     )
     assert outcome.failed == 0
     assert outcome.attempted + len(steps) > 0
+
+
+def test_the_programs_that_measure_the_maths_compile(folder):
+    """Running them takes minutes."""
+    for name in ("runtime", "tools"):
+        Path(name).symlink_to(ROOT / name)
+    scripts = "".join(script for _, script in blocks((ROOT / "docs/maths.md").read_text(), "sh"))
+    measure, check = re.findall(r"(?m)^g\+\+ .*", scripts.replace("\\\n", ""))
+    for command in (measure, check):
+        assert subprocess.run([*command.split(), "-fsyntax-only"]).returncode == 0, command
