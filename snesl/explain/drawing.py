@@ -32,7 +32,7 @@ def as_svg(explanation: Explanation) -> str:
 def as_dot(explanation: Explanation) -> str:
     font, title = f'fontname="{FONT}", fontcolor="{INK}"', shortened(explanation.signature, 90)
     lines = [
-        f"graph [{font}, fontsize=14, labelloc=t, label=<{escaped(title)}<BR/> >]",
+        f"graph [{font}, fontsize=14, labelloc=t, label=<{_in_label(title)}<BR/> >]",
         "graph [ranksep=0.3, pad=0.2]",
         f'node [{font}, fontsize=11, shape=box, color="{FAINT}"]',
         f"edge [{font}, fontsize=10, arrowsize=0.7]",
@@ -41,7 +41,7 @@ def as_dot(explanation: Explanation) -> str:
     lines += _graph(main, explanation.file)
     for number, body in enumerate(bodies):
         style = (
-            f'graph [label=<{escaped(body.title)}>, fontsize=12, style=rounded, color="{FAINT}"]'
+            f'graph [label=<{_in_label(body.title)}>, fontsize=12, style=rounded, color="{FAINT}"]'
         )
         inner = (f"  {line}" for line in (style, *_graph(body, explanation.file)))
         lines += [f"subgraph cluster_{number} {{", *inner, "}"]
@@ -66,8 +66,13 @@ def _graph(graph: Graph, file: str) -> Iterator[str]:
 
 
 def _node(name: str, card: Card) -> str:
-    rows = [f"<B>{escaped(x)}</B>" for x in card.heading] + [escaped(x) for x in card.body]
+    rows = [f"<B>{_in_label(x)}</B>" for x in card.heading] + [_in_label(x) for x in card.body]
     cells = "".join(f'<TR><TD ALIGN="LEFT">{row}</TD></TR>' for row in rows)
     table = f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="1">{cells}</TABLE>'
     style = "rounded,filled" + ",dashed" * card.is_dashed
     return f'"{name}" [label=<{table}>, style="{style}", fillcolor="{card.fill}"]'
+
+
+def _in_label(text: str) -> str:
+    """Graphviz gives a backslash a meaning, even in a label of HTML."""
+    return escaped(text).replace("\\", "\\\\")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -43,6 +44,9 @@ class Sharing:
         self._exprs: dict[tuple[str, int], list[ir.Expr]] = defaultdict(list)  # By line.
         self.appends: list[tuple[Span, list[Span]]] = []  # Each with its sides.
         self.arguments = list(self._function(entry).values())
+        uses = ((use, number) for number, x in enumerate(self._all) for use in x.uses)
+        self._uses = sorted(uses, key=_start_of_use)
+        self._taken: dict[Span, list[Named]] = {}
 
     @property
     def shared(self) -> list[Named]:
@@ -54,15 +58,23 @@ class Sharing:
     def feeding(self, spans: Iterable[Span], across_rows: bool = False) -> list[Named]:
         """The variables that these expressions take from outside, and what those are made from."""
         found: dict[Named, None] = {}
-        pending = list(spans)
+        pending = deque(spans)
         while pending:
-            span = pending.pop(0)
-            for x in self._all:
-                is_used = any(_contains(span, use) for use in x.uses)
-                if is_used and x not in found and not _encloses(span, x.span):
+            for x in self._taken_by(pending.popleft()):
+                if x not in found:
                     found[x] = None
                     pending += x.sources if across_rows or not x.is_row else ()
         return list(found)
+
+    def _taken_by(self, span: Span) -> list[Named]:
+        """The variables that it reads and does not bind, in the order in which they are bound."""
+        if span not in self._taken:
+            first = bisect_left(self._uses, span.start, key=_start_of_use)
+            stop = bisect_right(self._uses, span.end, key=_start_of_use)
+            numbers = {number for use, number in self._uses[first:stop] if _contains(span, use)}
+            read = (self._all[number] for number in sorted(numbers))
+            self._taken[span] = [x for x in read if not _encloses(span, x.span)]
+        return self._taken[span]
 
     def is_a_row_of(self, named: Named, spans: list[Span]) -> bool:
         """Whether it comes from a row of what these expressions make; with none, of an argument."""
@@ -148,6 +160,10 @@ class Sharing:
                 whole.fields[name] = part
             return None if is_eager(expr.type) else whole.fields[name]
         return None
+
+
+def _start_of_use(use: tuple[Span, int]) -> int:
+    return use[0].start
 
 
 def _contains(outer: Span, inner: Span) -> bool:

@@ -62,5 +62,12 @@ def _remark(remark: Remark) -> Iterator[str]:
 
 
 def _wrapped(text: str, indent: int) -> str:
-    first, later = " " * indent, " " * (indent + 2)
-    return fill(text, _WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
+    """A long path stays whole, so that an editor can follow it."""
+    return fill(
+        text,
+        _WIDTH,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + 2),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

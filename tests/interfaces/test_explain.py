@@ -164,6 +164,19 @@ def test_any_source_text_makes_a_sound_picture(cli, monkeypatch, has_graphviz):
     assert any('"<&\\"?>"' in text for text in texts_in(svg))
 
 
+@needs_graphviz
+def test_graphviz_draws_backslashes_as_they_are(cli):
+    Path("p.snesl").write_text("function main(c: char = '\\\\') =\n c > '\\\\' -- \\N")
+    texts = texts_in(cli("explain", "p.snesl", "--format", "svg").out)
+    assert r"main(c: char = '\\'): bool" in texts
+    assert any(text.endswith(r"c > '\\' -- \N") for text in texts)
+
+
+def test_a_long_path_is_not_broken(cli):
+    Path(name := "p" * 120 + ".snesl").write_text("function main(t: {char}) = t ++ t")
+    assert f"\n  {name}:1:" in cli("explain", name).out
+
+
 def test_it_needs_no_compiler_and_no_arguments(cli, monkeypatch):
     Path("p.snesl").write_text("function main(xs: {int}) = sum(xs) / 0")
     monkeypatch.setenv("CXX", "no-such-compiler")
