@@ -67,6 +67,8 @@ def packed(artifact: Artifact) -> bytes:
 
 def read_program(name: str, most_text: int = 1 << 16) -> bytes:
     """The contents of an artifact, or up to `most_text` bytes of any other file."""
+    if "\0" in name:
+        raise InputError(f"{name!r} is no file name")
     try:
         with Path(name).open("rb") as file:
             head = file.read(most_text)

@@ -39,6 +39,24 @@ def test_entries_over_several_lines(repl):
     assert repl(script) == (["f(n: int): int", "const K = 3", "{4, 7}", "'a'"], "")
 
 
+def test_a_definition_goes_on_past_comments_and_empty_lines(repl):
+    f, g = "function f() =\n  1\n-- And so:\n  + 2\n", "function g() =\n  let y = 4\n\n  in y\n"
+    out, err = repl(f"{f}{g}\n  f() + g()\nconst a = 1\n-- No more.\na")
+    assert (out, err) == (["f(): int", "g(): int", "7", "const a = 1", "1"], "")
+
+
+def test_help_prefers_a_definition_to_a_command_of_its_name(repl):
+    assert repl("const cost = 1\n:help cost")[0] == ["const cost = 1"] * 2
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [(":load a\0b", "is no file name"), ("let (a, b) = (1, 2)", "write `const name = ...`")],
+)
+def test_an_odd_entry_gets_advice(repl, entry, message):
+    assert message in repl(entry)[1]
+
+
 def test_errors_are_located_in_their_entry_and_change_nothing(repl):
     out, err = repl("const a = 1\nconst b = 2\nconst a: int =\n T\n1 / (a - 1)\n1 + )\n(1,\n\na\n")
     assert out == ["const a = 1", "const b = 2", "1"]

@@ -53,13 +53,27 @@ def is_unfinished(entry: str) -> bool:
 
 def entries_in(lines: Iterable[str]) -> Iterator[str]:
     """Of a script. As in a file, a definition also takes the indented lines that follow it."""
-    entry = ""
+    entry = gap = ""  # The gap has the empty lines and comments since the entry's last line.
     for line in lines:
-        if entry and not (line.strip() and (line[0].isspace() or is_unfinished(entry))):
+        if entry and not first_word(line):
+            gap += line
+            if _has_an_empty_line(gap) and not is_unfinished(entry):
+                yield entry
+                entry = gap = ""
+            continue
+        if entry and not _goes_on(entry, gap, line):
             yield entry
-            entry = ""
-        entry += line
+            entry = gap = ""
+        entry, gap = entry + gap + line, ""
         if not (is_definition(entry) or is_unfinished(entry)):
             yield entry
             entry = ""
     yield entry
+
+
+def _goes_on(entry: str, gap: str, line: str) -> bool:
+    return line[0].isspace() or (not _has_an_empty_line(gap) and is_unfinished(entry))
+
+
+def _has_an_empty_line(text: str) -> bool:
+    return any(line.isspace() for line in text.splitlines(keepends=True))

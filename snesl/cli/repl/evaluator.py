@@ -62,7 +62,7 @@ class Evaluator:
             self._announce(self.session.define(entry.rstrip()))
         elif entry.strip() in ("exit", "quit", "help") and not self._about(entry.strip()):
             self._obey("help" if "help" in entry else "quit", "")
-        elif re.fullmatch(r"\s*let\s+\w+\s*=[^;]*", entry) and _lacks_only_a_body(entry):
+        elif re.fullmatch(r"\s*let\b[^;]*", entry) and _lacks_only_a_body(entry):
             raise InputError("a `let` needs `in`; to keep a value, write `const name = ...`")
         elif first_word(entry):
             print_value(self._build(entry), self._options, self._cuts_values)
@@ -162,11 +162,11 @@ class Evaluator:
         self.session = Session()
 
     def _help(self, name: str) -> None:
-        if name and name.removeprefix(":") not in self.commands:
-            if (about := self._about(name)) is None:
-                raise InputError(f"nothing is called `{name}`; Tab lists the names")
+        if name and (about := self._about(name)):
             print_lines([about])
             return
+        if name and name.removeprefix(":") not in self.commands:
+            raise InputError(f"nothing is called `{name}`; Tab lists the names")
         rows = [f"{f':{word} {x.takes}':20}{x.meaning}" for word, x in self.commands.items()]
         print_lines(
             ["Enter an expression, or a function, const, type or import.", "", *rows, _KEYS]
