@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from snesl.cli.reading import origin_of
 from snesl.source import Source
 from snesl_runtime import layout
 from snesl_runtime.errors import CompileError, InputError, RunError
@@ -49,10 +50,8 @@ def _split_name(word: str, signature: Signature) -> tuple[str | None, str]:
 
 
 def _read(word: str, parameter: Parameter, definitions: Source | None) -> object:
-    if word == "-":
-        return StandardInput()
-    if word.startswith("@"):
-        return Path(word[1:])
+    if word == "-" or word.startswith("@"):
+        return origin_of(word)
     if parameter.type == _TEXT_ITSELF:
         return os.fsencode(word)
     try:

@@ -26,7 +26,11 @@ def print_lines(lines: list[str], path: Path | None = None) -> None:
 
 
 def refuse_overwriting(output: Path | None, program: str) -> None:
-    if output and output.is_file() and output.samefile(program):
+    try:
+        is_the_program = output and output.is_file() and output.samefile(program)
+    except OSError as error:
+        raise file_error("write", output, error) from None
+    if is_the_program:
         raise InputError(f"writing {output} would overwrite the program; name another file with -o")
 
 

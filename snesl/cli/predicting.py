@@ -12,7 +12,7 @@ from snesl.build import open_source
 from snesl.cli.arguments import read_arguments
 from snesl.cli.destination import print_lines, refuse_overwriting
 from snesl.cli.messages import report
-from snesl.cli.reading import ReadingFlags, by_name
+from snesl.cli.reading import ReadingFlags, by_name, check_input_formats
 from snesl.cli.running import chosen_entry
 from snesl_runtime.errors import InputError
 from snesl_runtime.options import checked_options
@@ -44,6 +44,7 @@ def cost_program(
     options = checked_options(None, settings.chunk, settings.threads, fill_null=fills, **reading)
     build = open_source(name)
     signature = chosen_entry(build.checked.signatures, entry, name)
+    check_input_formats(options, signature)
     arguments = read_arguments(words, signature, build.definitions)
     found = cost.measure(build.checked, signature.name, arguments, options, report)
     print_lines([json.dumps(found.as_json()) if settings.format_ == "json" else cost.render(found)])

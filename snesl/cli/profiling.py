@@ -17,7 +17,8 @@ from snesl.cli import STARTED
 from snesl.cli.arguments import read_arguments
 from snesl.cli.destination import destination, print_lines, refuse_overwriting
 from snesl.cli.messages import report
-from snesl.cli.running import CallFlags, check_input_formats, chosen_entry
+from snesl.cli.reading import check_input_formats
+from snesl.cli.running import CallFlags, chosen_entry
 from snesl.cli.watching import watching
 from snesl.engines import engine_for
 from snesl.profiling import trace
@@ -90,11 +91,18 @@ def _subject(
 
 def _refuse_pipes(given: Mapping[str, object]) -> None:
     for name, x in given.items():
-        if isinstance(x, StandardInput) or (isinstance(x, Path) and x.is_fifo()):
+        if isinstance(x, StandardInput) or (isinstance(x, Path) and _is_a_pipe(x)):
             raise InputError(
                 f"--sweep runs the program many times, and `{name}` can be read only once; "
                 "give it as a file"
             )
+
+
+def _is_a_pipe(path: Path) -> bool:
+    try:
+        return path.is_fifo()
+    except OSError:  # Its reader reports that.
+        return False
 
 
 def _sink(output: Path | None, type_: Type) -> Sink:

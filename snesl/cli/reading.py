@@ -8,8 +8,11 @@ from pathlib import Path
 
 from snesl.cli.destination import print_lines
 from snesl.cli.messages import report
+from snesl_runtime.errors import InputError
 from snesl_runtime.io.sources import StandardInput
-from snesl_runtime.options import checked_options
+from snesl_runtime.options import Options, checked_options
+from snesl_runtime.signature import Signature
+from snesl_runtime.wording import choices
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +36,25 @@ def print_file_type(word: str, flags: ReadingFlags) -> None:
     from snesl_runtime.io.inputs import file_type
 
     options = checked_options(None, None, None, **flags.reading_options())
-    origin = StandardInput() if word == "-" else Path(word.removeprefix("@"))
-    print_lines([str(file_type(origin, options, report))])
+    print_lines([str(file_type(origin_of(word), options, report))])
+
+
+def origin_of(word: str) -> Path | StandardInput:
+    """Of a word that names a file: `-`, a path, or a path after `@`."""
+    if word == "-":
+        return StandardInput()
+    if not (name := word.removeprefix("@")):  # As a `Path` it would be the whole working folder.
+        raise InputError("a file's name is empty")
+    return Path(name)
+
+
+def check_input_formats(options: Options, signature: Signature) -> None:
+    names = [parameter.name for parameter in signature.parameters]
+    for name in options.input_formats:
+        if name is not None and name not in names:
+            raise InputError(
+                f"--input-format names no parameter `{name}`; {choices('parameters', name, names)}"
+            )
 
 
 def by_name(words: Sequence[str]) -> dict[str | None, str]:

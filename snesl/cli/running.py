@@ -12,7 +12,7 @@ from time import perf_counter
 from snesl.build import Build, open_program, open_source
 from snesl.cli.arguments import read_arguments
 from snesl.cli.destination import destination, refuse_overwriting
-from snesl.cli.reading import ReadingFlags, by_name
+from snesl.cli.reading import ReadingFlags, by_name, check_input_formats
 from snesl.cli.watching import watching
 from snesl.engines import engine_for
 from snesl.source import Source
@@ -22,7 +22,7 @@ from snesl_runtime.errors import InputError
 from snesl_runtime.io.output import choose_format, write_result
 from snesl_runtime.options import Options, checked_options
 from snesl_runtime.signature import Signature, find_entry, require_entries
-from snesl_runtime.wording import choices, quoted
+from snesl_runtime.wording import quoted
 
 _EXPRESSION_NAME = "<expression>"
 
@@ -92,15 +92,6 @@ def chosen_entry(signatures: Mapping[str, Signature], entry: str | None, name: s
     return find_entry(signatures, "main" if entry is None else entry)
 
 
-def check_input_formats(options: Options, signature: Signature) -> None:
-    names = [parameter.name for parameter in signature.parameters]
-    for name in options.input_formats:
-        if name is not None and name not in names:
-            raise InputError(
-                f"--input-format names no parameter `{name}`; {choices('parameters', name, names)}"
-            )
-
-
 def _call(
     engine: Engine,
     compile_seconds: float,
@@ -123,5 +114,5 @@ def _call(
             destination(settings.output) as file,
         ):
             write_result(run.events(), signature.result, format_, watcher.output(file))
-    if settings.stats:
+    if settings.stats and sys.stderr:  # Where that is closed, `print` would add to the result.
         print(json.dumps(caller.stats), file=sys.stderr)

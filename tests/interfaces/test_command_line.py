@@ -71,12 +71,25 @@ def test_constant_arguments(interpret, type_, word, expected):
         (["1", "-o", "out.xlsx"], "does not write .xlsx files"),
         (["1", "-o", "nowhere/out.json"], "cannot write nowhere/out.json: no such file"),
         (["1", "-o", "p.snesl", "--format", "text"], "would overwrite the program"),
+        (["1", "-o", "a" * 300 + ".txt"], "file name too long"),
     ],
 )
 def test_bad_usage(interpret, words, message):
     status, out, err = interpret(PAIR, *words)
     assert (status, out) == (2, "")
     assert message in err
+
+
+def test_an_empty_name_is_not_the_working_folder(interpret, cli):
+    refusal = (2, "", "snesl: error: a file's name is empty\n")
+    assert interpret(identity("{char}"), "@") == refusal
+    assert cli("check", "--type-of", "") == refusal
+
+
+def test_stats_stay_out_of_the_result_where_standard_error_is_closed(interpret, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stderr", None)
+        assert interpret(identity("int"), "1", "--stats").out == "1\n"
 
 
 def test_files_as_text(interpret):

@@ -136,6 +136,7 @@ def test_a_large_input_is_remarked_on_before_the_work_is_done():
         ("function main(n: int) = n", [], 2, "missing an argument for `n`"),
         ("function main(n: int) = n", [1, "--chunk", 0], 2, "chunk must be from 1"),
         ("function main(t: {char}) = count(t)", ["none.txt"], 2, "none.txt"),
+        ("function main(s: {int}) = s", ["{1}", "--input-format", "t=csv"], 2, "no parameter `t`"),
     ],
 )
 def test_what_goes_wrong(cli, text, words, status, message):

@@ -103,6 +103,7 @@ def test_a_sweep(profile, monkeypatch):
     ("words", "message"),
     [
         (["-", "--sweep"], "`text` can be read only once"),
+        (["@" + "a" * 300, "--sweep"], "file name too long"),
         (["--device", "interp"], "`snesl cost`"),
         (["--trace", "absent/t.json"], "cannot write absent/t.json"),
         (["--trace", PROGRAMS / "wc.snesl", "--entry", "absent"], "would overwrite the program"),
