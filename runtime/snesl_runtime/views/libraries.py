@@ -150,12 +150,15 @@ def _sparse(matrix: Any, element: Type, objects: Objects) -> View:
     """Rows of (column, value), as they are stored. A sparse vector is one such row."""
     if matrix.ndim > 2:
         raise Mismatch(f"a sparse array must have one or two axes, and this has {matrix.ndim}")
-    csr = matrix.tocsr()
+    is_vector = matrix.ndim == 1  # SciPy 1.13 converts one only as a row.
+    csr = (
+        matrix.reshape(1, *matrix.shape) if is_vector and matrix.format != "csr" else matrix
+    ).tocsr()
     entry = element.element if isinstance(element, ListType) else element
     names, parts = _entry_names(entry), (csr.indices, csr.data)
     count = min(map(len, parts))
     entries = forms.Fields(count, names, lambda at: numpy.view_of(parts[at], objects))
-    if matrix.ndim == 1:
+    if is_vector:
         return entries
     name = "sparse rows of (col, val)"
     return forms.Offsets(len(csr.indptr) - 1, entries, name, False, csr.indptr)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -149,6 +150,8 @@ def _loaded(text: bytes, dtype: np.dtype[Any]) -> Array:
     if not re.search(rb"^[ \t]*[^%\s]", text, re.MULTILINE):
         return np.empty(0, dtype)  # NumPy would warn.
     file = io.BytesIO(text.translate(_FORTRAN_EXPONENTS))
+    # Older NumPy, such as 2.0, reads 1.5 as the integer 1, with only a warning that nobody sees.
+    warnings.filterwarnings("error", ".*integer via a float", DeprecationWarning, __name__)
     return np.loadtxt(file, dtype, comments="%", ndmin=1, encoding="latin-1")
 
 

@@ -18,6 +18,8 @@ from snesl_runtime.types import Key, Record, Scalar, Tuple, Type
 def quickly(data: bytes, type_: Type, keys: Mapping[tuple[Key, ...], str]) -> Column | None:
     """`keys` spells each field. A null may be a key spelled otherwise, so it is unusual."""
     try:
+        if not data.isascii():
+            data.decode()  # Older pyarrow, such as 21, does not check it.
         expected = _expected(type_, keys, ())
         if isinstance(type_, Record):
             schema, others = pa.schema(list(expected)), "ignore"
@@ -30,7 +32,7 @@ def quickly(data: bytes, type_: Type, keys: Mapping[tuple[Key, ...], str]) -> Co
             json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=others),
         )
         return from_arrow(table if isinstance(type_, Record) else table["v"], type_)
-    except (pa.ArrowException, Mismatch, LookupError):
+    except (pa.ArrowException, Mismatch, LookupError, UnicodeError):
         return None
 
 
