@@ -12,6 +12,7 @@ from snesl.core_passes.tail_calls import loops_for_tail_calls
 from snesl.flatten import vectors
 from snesl.flatten.expressions import Flattener, Library
 from snesl.flatten.scope import Scope
+from snesl.source import Span
 from snesl.stream_code.builder import I64, Builder
 from snesl.stream_code.graph import reachable
 from snesl.stream_code.ir import (
@@ -47,7 +48,11 @@ def flatten(
     improved, under its number."""
     functions = loops_for_tail_calls(program.functions, entry)
     library = Library(functions, Summaries(functions, entry))
-    found: dict[int | None, Code] = {None: improve(_entry(Flattener(library), functions[entry]))}
+    main = _entry(Flattener(library), functions[entry])
+    if lost := _lost_checks(library, main):
+        library = Library(functions, library.summaries, lost)
+        main = _entry(Flattener(library), functions[entry])
+    found: dict[int | None, Code] = {None: improve(main)}
     pending = [found[None]]
     while pending:
         for node in reachable(pending.pop().program.roots):
@@ -56,6 +61,15 @@ def flatten(
                 found[number] = improve(_procedure(library, number))
                 pending.append(found[number])
     return found
+
+
+def _lost_checks(library: Library, main: Code) -> set[Span | None]:
+    """The index checks that were left to elements which nothing reads, as in `{1 : _ in m[i]}`."""
+    if not library.element_checks:
+        return set()
+    codes = [main, *(_procedure(library, number) for number in range(len(library.procedures)))]
+    nodes = reachable(x for c in codes for x in (*c.program.roots, *c.b.definitions.values()))
+    return library.element_checks - {x.origin for x in nodes if vectors.is_index_check(x)}
 
 
 def _entry(flattener: Flattener, function: core.Function) -> Code:

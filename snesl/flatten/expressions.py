@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from functools import partial
 from typing import assert_never
@@ -24,11 +24,13 @@ from snesl.flatten.scattering import scatter
 from snesl.flatten.scope import Scope
 from snesl.flatten.storing import tabulated
 from snesl.limits import MAX_INLINED_CALLS
+from snesl.source import Span
 from snesl.stream_code.builder import Builder
 from snesl.stream_code.ir import ChunkSize, Descriptor, Function, Rate, Stream, is_single
 from snesl.stream_code.values import (
     Seq,
     Value,
+    Vec,
     leaves,
     map_leaves,
     parts,
@@ -40,8 +42,6 @@ from snesl.stream_code.values import (
 from snesl_runtime.plan import Name
 from snesl_runtime.types import Key, Scalar, Sequence, Vector
 
-# Functions with parallel bodies are inlined, so a few lines can ask for an exponential amount.
-
 
 @dataclass(slots=True)
 class Library:
@@ -49,9 +49,12 @@ class Library:
 
     functions: Mapping[str, core.Function]
     summaries: Summaries
+    # The places of index checks that the length of a row is to make, since no element does,
+    lost_checks: Set[Span | None] = frozenset()
+    element_checks: set[Span | None] = field(default_factory=set)  # and of those left to elements.
     procedures: list[Flattener] = field(default_factory=list)
     recursive: dict[str, int] = field(default_factory=dict)  # The procedure of each function.
-    inlined_calls: int = 0
+    inlined_calls: int = 0  # A few lines can ask for an exponential number.
 
 
 @dataclass(slots=True)
@@ -178,7 +181,7 @@ class Flattener:
             case Operation.RANGE:
                 return literals.inclusive_range(b, rate, scalar(first), scalar(last))
             case Operation.SEQ:
-                return vectors.seq(b, rate, vector(first))
+                return self._seq(rate, vector(first))
             case Operation.TAB:
                 return tabulated(b, sequence(first))
             case Operation.LENGTH:
@@ -232,6 +235,14 @@ class Flattener:
                 return sorting.group(b, sequence(first))
             case _:
                 assert_never(operation)
+
+    def _seq(self, rate: Rate, value: Vec) -> Seq:
+        """A row's known width makes better code as it is, with the row's check in its elements."""
+        places = {check.origin for check in vectors.checks_outside_length(value)}
+        self.library.element_checks |= places
+        if not places.isdisjoint(self.library.lost_checks):
+            value = vectors.with_checked_length(self.b, rate, value)
+        return vectors.seq(self.b, rate, value)
 
     def _lag(self, first: Value, source: Seq) -> Seq:
         b, descriptor = self.b, source.descriptor

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from snesl import failures
@@ -125,20 +126,29 @@ def _common_length(length: Stream) -> Stream | None:
 
 def length_of(b: Builder, rate: Rate, value: Vec) -> Stream:
     """A row of a known width has its length wherever it lies, but its index must be in range."""
-    checks = _index_checks(value.start)
-    if not checks or checks <= _index_checks(value.length):
+    if not checks_outside_length(value):
         return value.length
     return b.apply(rate, "select", b.apply(rate, "ge", value.start, 0), value.length, 0)
 
 
-def _index_checks(stream: Stream) -> set[Node]:
-    def is_index_check(node: Node) -> bool:
-        return isinstance(node, Check) and node.template == failures.INDEX
+def with_checked_length(b: Builder, rate: Rate, value: Vec) -> Vec:
+    return replace(value, length=length_of(b, rate, value))
 
+
+def checks_outside_length(value: Vec) -> set[Node]:
+    """Of the indices that led to it: those that only a reader of its elements would make."""
+    checks = _index_checks(value.start)
+    return checks and checks - _index_checks(value.length)
+
+
+def is_index_check(node: Node) -> bool:
+    return isinstance(node, Check) and node.template == failures.INDEX
+
+
+def _index_checks(stream: Stream) -> set[Node]:
     def enters(node: Node) -> bool:
-        return isinstance(node, Apply | Check | Distribute | Join | Load) and not is_index_check(
-            node
-        )
+        is_scalar_code = isinstance(node, Apply | Check | Distribute | Join | Load)
+        return is_scalar_code and not is_index_check(node)
 
     return set(filter(is_index_check, reachable([stream], enters)))
 

@@ -46,7 +46,8 @@ def builtin(w: Writer, expr: core.Builtin, args: Sequence[Local]) -> Local:
             items = first.items
             return sources.listed(w, [partial(items.__getitem__, i) for i in range(len(items))])
         case Operation.SEQ:
-            return streamed(w, first, expr.type)
+            handle = vectors.with_checked_length(b, w.rate, vector(eager(first)))
+            return streamed(w, handle, expr.type)
         case Operation.TAB:
             return _tab(w, source(first), last_type)
         case Operation.LENGTH:

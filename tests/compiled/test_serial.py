@@ -36,6 +36,7 @@ function drift(n: int): f32 =
   if n == 0 then sum({if i == 0 then 2.0 ^ 24 else 1.0 : i in &101}) else sum({drift(n - 1)})
 function chain(v: [int], n: int): int = if n == 0 then v[0] else 1 + chain([x + 1 : x in v], n - 1)
 function beyond(v: [int]): int = if #v == 1 then v[1] else sum({beyond(w) : w in {v[1:], v[:1]}})
+function widths(k: int): int = if k == 0 then 0 else count([[1], [2]][k]) + sum({widths(k - 1)})
 """
 EXPRESSIONS = [
     "({quick([i * 7 % 11 : i in &n]) : n in {0, 1, 30}}, {queens(n, []) : n in &7})",
@@ -47,6 +48,7 @@ PROGRAMS = {
     "queens": "function main(n: int) = queens(n, [])",
     "drift": "function main(n: int) = drift(n)",
     "chain": "function main(n: int) = chain([i : i in &3000], n)",
+    "widths": "function main(k: int) = widths(k)",
     "fails": "function main(v: [int]) = beyond(v)",
 }
 
@@ -116,6 +118,12 @@ def test_a_sum_does_not_drift(programs, cpu):
 def test_the_flat_version_reports_a_failure(programs, cpu):
     with pytest.raises(RunError, match=r"program:\d+:50: .* index 1, length 1"):
         programs["fails"].run(cpu, [[1, 2, 3, 4]])
+
+
+def test_the_index_of_a_row_is_checked_though_only_its_length_is_wanted(programs, cpu):
+    assert programs["widths"].run(cpu, [1]) == 1
+    with pytest.raises(RunError, match="index 2, length 2"):
+        programs["widths"].run(cpu, [2])
 
 
 def test_a_function_that_cuts_text_has_no_serial_version():
