@@ -1,5 +1,8 @@
 """Makes `a * b + c` one operation, which rounds once.
 
+Before:  add(mul(a, b), c)
+After:   fma(a, b, c)
+
 Only the text decides, so an expression has the same bits wherever it is evaluated. A difference is
 left alone, so that `a * b - b * a` is 0; so is the prelude, some of which must agree with NumPy.
 """

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from snesl.core import ir as core
 from snesl.core.walk import children, descendants
 from snesl.core_passes.constants import constant_of
+from snesl.searches import closure, cycle_breakers
 from snesl_runtime.types import Vector, is_eager
 
 # Scalar functions up to this many nodes are inlined, so that the simplifier sees through them.
@@ -17,36 +18,6 @@ LARGEST_INLINED = 400
 
 def callees(expr: core.Expr) -> list[str]:
     return [x.function for x in descendants(expr) if isinstance(x, core.Call)]
-
-
-def closure(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> list[str]:
-    """The starts, and all that they lead to."""
-    found = list(dict.fromkeys(starts))
-    seen = set(found)
-    for key in found:
-        new = [x for x in dict.fromkeys(following(key)) if x not in seen]
-        seen.update(new)
-        found += new
-    return found
-
-
-def cycle_breakers(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
-    """Enough of the functions that every cycle of calls has one."""
-    is_active: dict[str, bool] = {}
-    breakers: set[str] = set()
-
-    def visit(key: str) -> None:
-        if key not in is_active:
-            is_active[key] = True
-            for callee in following(key):
-                visit(callee)
-            is_active[key] = False
-        elif is_active[key]:
-            breakers.add(key)
-
-    for start in starts:
-        visit(start)
-    return breakers
 
 
 def is_range_or_vector(expr: core.Expr) -> bool:

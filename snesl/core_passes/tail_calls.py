@@ -7,6 +7,8 @@ That uses the body three times: to say whether it calls itself, with what, and e
 Where the first is costly, or functions call each other, the state says which body runs next:
 
 After:   (loop (next, f's parameters, g's parameters, result) while next >= 0 do …).result
+
+A call that is not in tail position, or that cannot lead back to its caller, stays a call.
 """
 
 from __future__ import annotations
@@ -16,10 +18,11 @@ from dataclasses import replace
 from functools import cache
 
 from snesl.core import ir as core
+from snesl.core.shorthands import blank, let
 from snesl.core.walk import descendants, free_variables
-from snesl.core_passes.summaries import callees, closure, cycle_breakers
+from snesl.core_passes.summaries import callees
+from snesl.searches import closure, cycle_breakers
 from snesl.source import Span
-from snesl.typecheck.nodes import blank
 from snesl_runtime.types import Scalar, Tuple, is_eager
 
 _STATE = "<parameters>"
@@ -70,10 +73,10 @@ def _plain_loop(key: str, functions: Functions) -> core.Expr | None:
         type_,
         span,
         core.Binding(_STATE, first),
-        _let(unpacked, goes_on),
-        _let(unpacked, step),
+        let(unpacked, goes_on),
+        let(unpacked, step),
     )
-    return _let((core.Binding(_STATE, loop), *unpacked), result)
+    return let((core.Binding(_STATE, loop), *unpacked), result)
 
 
 def _dispatch(key: str, ring: Sequence[str], functions: Functions) -> core.Expr:
@@ -104,17 +107,13 @@ def _dispatch(key: str, ring: Sequence[str], functions: Functions) -> core.Expr:
     for number, k in enumerate(ring):
         own = _at_tails(functions[k].body, following)
         assert own is not None
-        own = _let(_unpacked(carried[k], state, offset), own)
+        own = let(_unpacked(carried[k], state, offset), own)
         step = core.If(type_, span, next_is("eq", number), own, step) if step else own
         offset += len(carried[k])
     assert step is not None
     first = going_to(key, _variables(functions[key].parameters, span), blank(result_type, span))
     loop = core.While(type_, span, core.Binding(_STATE, first), next_is("ge", 0), step)
     return core.Project(result_type, span, loop, 1)
-
-
-def _let(bindings: tuple[core.Binding, ...], body: core.Expr) -> core.Expr:
-    return core.Let(body.type, body.span, bindings, body)
 
 
 def _variables(parameters: Sequence[core.Parameter], span: Span) -> tuple[core.Expr, ...]:
@@ -183,7 +182,7 @@ def _at_tails(expr: core.Expr, change: Callable[[core.Expr], core.Expr | None]) 
     """Changes each expression in tail position. None stands for one that is never reached."""
     if isinstance(expr, core.Let):
         body = _at_tails(expr.body, change)
-        return body and _let(_used(expr.bindings, body), body)
+        return body and let(_used(expr.bindings, body), body)
     if not isinstance(expr, core.If):
         return change(expr)
     then, otherwise = _at_tails(expr.then, change), _at_tails(expr.otherwise, change)

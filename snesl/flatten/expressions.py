@@ -25,7 +25,7 @@ from snesl.flatten.scope import Scope
 from snesl.flatten.storing import tabulated
 from snesl.limits import MAX_INLINED_CALLS
 from snesl.source import Span
-from snesl.stream_code.builder import Builder
+from snesl.stream_code.builder import Builder, shape_of
 from snesl.stream_code.ir import ChunkSize, Descriptor, Function, Rate, Stream, is_single
 from snesl.stream_code.values import (
     Seq,
@@ -268,7 +268,7 @@ class Flattener:
                 self._functions[key] = recursion.scalar_function(self, function)
             code, is_used = self._functions[key]
             actual = [x for x, used in zip(actual, is_used, strict=True) if used]
-        shape = recursion.shape_of(self.b, function.body.type)
+        shape = shape_of(self.b, function.body.type)
         return with_leaves(shape, self.b.call(rate, code, actual))
 
     def _procedure(self, key: str) -> int:

@@ -16,7 +16,7 @@ from snesl.core import ir as core
 from snesl.core.walk import free_variables
 from snesl.flatten.scope import Flatten, Scope
 from snesl.primitives import PRIMITIVES
-from snesl.stream_code.builder import Builder
+from snesl.stream_code.builder import Builder, shape_of
 from snesl.stream_code.graph import reachable
 from snesl.stream_code.ir import (
     Apply,
@@ -31,7 +31,7 @@ from snesl.stream_code.ir import (
     Repeated,
     Stream,
 )
-from snesl.stream_code.values import Seq, Value, eager_value, leaves, map_leaves, with_leaves
+from snesl.stream_code.values import Seq, Value, leaves, map_leaves, with_leaves
 from snesl_runtime.types import Scalar
 
 Streams = Sequence[Stream]
@@ -122,7 +122,7 @@ class Operator:
         return [self.b.make(Formal, self.b.formal, t, f"{side}{i}") for i, t in enumerate(types)]
 
     def _shape(self) -> Value:
-        return eager_value(self.expr.operator.type, partial(self.b.constant, value=0))
+        return shape_of(self.b, self.expr.operator.type)
 
     def _scope(self, rate: Rate, left: Streams, right: Streams, captured: Streams) -> Scope:
         actual = dict(zip(self.captured, captured, strict=True))

@@ -15,7 +15,7 @@ from snesl.flatten.boundary import batch_of, given, invoke, named
 from snesl.flatten.literals import as_typed
 from snesl.flatten.scope import Context, Scope
 from snesl.flatten.storing import flatten_stored, needs_storage, stored
-from snesl.stream_code.builder import Builder
+from snesl.stream_code.builder import Builder, shape_of
 from snesl.stream_code.graph import Visit, reachable
 from snesl.stream_code.ir import (
     Formal,
@@ -31,11 +31,7 @@ from snesl.stream_code.ir import (
 )
 from snesl.stream_code.values import Value, addresses, eager_value, leaves, with_leaves
 from snesl_runtime.plan import Control, Slot
-from snesl_runtime.types import Scalar, Type, is_eager
-
-
-def shape_of(b: Builder, type_: Type) -> Value:
-    return eager_value(type_, partial(b.constant, value=0))
+from snesl_runtime.types import Scalar, is_eager
 
 
 def _formals(b: Builder) -> Callable[[Scalar], Stream]:

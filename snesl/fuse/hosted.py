@@ -13,24 +13,7 @@ from snesl_runtime.plan import SORT_KERNEL, Role, Slot
 _ROLES = {Slot.UNIFORM: Role.UNIFORM, Slot.ENDS: Role.ENDS, Slot.ELEMENTS: Role.ELEMENT}
 
 # Stands for include/common/sort.hpp among a program's kernels. It has no functor.
-SORT = Kernel(
-    name=SORT_KERNEL.kernel,
-    shape=SORT_KERNEL.shape,
-    ports=(),
-    functions=(),
-    setup=(),
-    row_length=None,
-    row=(),
-    element=(),
-    proof=None,
-    accumulators=(),
-    counters=(),
-    sinks=(),
-    demand_code=(),
-    demands=(),
-    watermark=None,
-    cost=1,
-)
+SORT = Kernel(name=SORT_KERNEL.kernel, shape=SORT_KERNEL.shape)
 
 
 @dataclass(frozen=True, slots=True)

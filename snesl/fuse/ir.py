@@ -348,20 +348,20 @@ class Proof:
 class Kernel:
     name: str
     shape: Shape
-    ports: tuple[Port, ...]  # The descriptor first, the pulls together, and the outputs last.
-    functions: tuple[Function, ...]  # Callees first, but for recursive ones.
-    setup: Block
-    row_length: Operand | None
-    row: Block
-    element: Block
-    proof: Proof | None
-    accumulators: tuple[Accumulator, ...]
-    counters: tuple[Operand, ...]  # What each element adds; the flags come first.
-    sinks: tuple[Sink, ...]
-    demand_code: Block
-    demands: tuple[Operand, ...]  # For each pull, the entries needed up to this element.
-    watermark: Watermark | None
-    cost: int  # Of one element, roughly in additions.
+    ports: tuple[Port, ...] = ()  # The descriptor first, the pulls together, the outputs last.
+    functions: tuple[Function, ...] = ()  # Callees first, but for recursive ones.
+    setup: Block = ()
+    row_length: Operand | None = None
+    row: Block = ()
+    element: Block = ()
+    proof: Proof | None = None
+    accumulators: tuple[Accumulator, ...] = ()
+    counters: tuple[Operand, ...] = ()  # What each element adds; the flags come first.
+    sinks: tuple[Sink, ...] = ()
+    demand_code: Block = ()
+    demands: tuple[Operand, ...] = ()  # For each pull, the entries needed up to this element.
+    watermark: Watermark | None = None
+    cost: int = 1  # Of one element, roughly in additions.
     deposits: tuple[Deposit, ...] = ()
     enough: Operand | None = None  # The elements at which an open row counts as started.
     decides: bool = False  # It only folds `&&` and `||` over one row, so it may stop early.

@@ -9,7 +9,8 @@ After:   f(start, length, address):
 Deep in a recursion the rows are many and tiny, and the flat version spends its time on their
 bookkeeping. So the host first offers each batch to this version. It gives up on a call that is too
 large, takes too long or fails a check, and only those calls go through the flat version. That keeps
-load balanced, and reports errors. It declines functions that cut sequences into parts.
+load balanced, and reports errors. It declines a function that sorts, cuts sequences into parts,
+sums `f32` by index, or would take over 2,000 statements.
 """
 
 from snesl.serial.kernels import serial_kernel, with_serial_steps

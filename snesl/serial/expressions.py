@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, assert_never
 
 from snesl.core import ir as core
 from snesl.core.walk import descendants
@@ -15,11 +15,21 @@ from snesl.flatten import literals, storing
 from snesl.primitives import PRIMITIVES
 from snesl.serial import iteration, operations, sources
 from snesl.serial.iteration import Variables
-from snesl.serial.sources import Local, Reader, Source, eager, fields, source, streamed
+from snesl.serial.sources import (
+    Local,
+    Reader,
+    Source,
+    as_scalar,
+    eager,
+    fields,
+    source,
+    streamed,
+)
 from snesl.serial.storage import stored, tabulated
-from snesl.serial.writer import DeclinedError, Writer
-from snesl.stream_code.ir import Constant, Stream
-from snesl.stream_code.values import Value, eager_value, leaves, map_leaves, scalar, with_leaves
+from snesl.serial.writer import Writer
+from snesl.stream_code.builder import shape_of
+from snesl.stream_code.ir import Constant
+from snesl.stream_code.values import leaves, map_leaves, with_leaves
 from snesl_runtime import types
 from snesl_runtime.types import Scalar, Type, is_eager, members
 
@@ -48,8 +58,9 @@ class Lowerer:
     def _lower(self, expr: core.Expr, variables: Variables) -> Local:
         w, lower = self.w, partial(self.lower, variables=variables)
         match expr:
-            case core.Literal(type=Scalar() as type_):
-                return w.b.constant(type_, expr.value)
+            case core.Literal():
+                assert isinstance(expr.type, Scalar)
+                return w.b.constant(expr.type, expr.value)
             case core.Variable():
                 return variables[expr.name]
             case core.Project():
@@ -63,11 +74,12 @@ class Lowerer:
                 return self.lower(expr.body, variables)
             case core.If():
                 return self._if(expr, variables)
-            case core.Construct(type=types.Tuple() | types.Record() as type_):
-                return dict(zip(members(type_), map(lower, expr.parts), strict=True))
+            case core.Construct():
+                assert isinstance(expr.type, types.Tuple | types.Record)
+                return dict(zip(members(expr.type), map(lower, expr.parts), strict=True))
             case core.Primitive():
                 expr = contracted(expr)
-                return w.b.primitive(w.rate, expr.name, [_scalar(lower(x)) for x in expr.args])
+                return w.b.primitive(w.rate, expr.name, [as_scalar(lower(x)) for x in expr.args])
             case core.Builtin(operation=core.Operation.SCATTER, args=(old, pairs, _)):
                 return iteration.scatter(w, lower(old), source(lower(pairs)), expr.type)
             case core.Builtin():
@@ -86,13 +98,13 @@ class Lowerer:
                 return iteration.for_loop(w, self.lower, expr, variables)
             case core.Fail():
                 w.require(w.b.constant(Scalar.BOOL, False))
-                return streamed(w, self._zeros(expr.type), expr.type)
+                return streamed(w, shape_of(w.b, expr.type), expr.type)
             case core.Call():
                 return self._call(expr, [lower(x) for x in expr.args])
-        raise DeclinedError
-
-    def _zeros(self, type_: Type) -> Value:
-        return eager_value(type_, partial(self.w.b.constant, value=0))
+            case core.Text():
+                raise AssertionError("text is a table")
+            case _:
+                assert_never(expr)
 
     def _bound(self, name: str, value: Local, type_: Type, users: Iterable[core.Expr]) -> Local:
         """A sequence that is read more than once is stored, so that its work is not repeated."""
@@ -103,14 +115,14 @@ class Lowerer:
         return value
 
     def _if(self, expr: core.If, variables: Variables) -> Local:
-        w, flag = self.w, _scalar(self.lower(expr.condition, variables))
+        w, flag = self.w, as_scalar(self.lower(expr.condition, variables))
         arms = (expr.then, expr.otherwise)
         if isinstance(flag, Constant):
             return self.lower(arms[not flag.value], variables)
         if all(map(_is_harmless, arms)):
             values = [eager(self.lower(arm, variables)) for arm in arms]
             return map_leaves(partial(w.apply, "select", flag), *values)
-        shape = self._zeros(expr.type)
+        shape = shape_of(w.b, expr.type)
         results = [w.declare(zero) for zero in leaves(shape)]
 
         def take(arm: core.Expr) -> None:
@@ -128,7 +140,7 @@ class Lowerer:
 
     def _guard(self, expr: core.Guard, variables: Variables) -> Source:
         def feed(reader: Reader) -> None:
-            flag = _scalar(self.lower(expr.condition, variables))
+            flag = as_scalar(self.lower(expr.condition, variables))
             if reader.take_if and _is_harmless(expr.body):
                 reader.take_if(self.lower(expr.body, variables), flag)
             else:
@@ -160,13 +172,9 @@ class Lowerer:
             }
             return self.lower(function.body, given)
         streams = [leaf for p, arg in pairs for leaf in leaves(stored(w, arg, p.type))]
-        shape = self._zeros(expr.type)
+        shape = shape_of(w.b, expr.type)
         results = w.invoke(routine, streams, [leaf.type for leaf in leaves(shape)])
         return streamed(w, with_leaves(shape, results), expr.type)
-
-
-def _scalar(value: Local) -> Stream:
-    return scalar(eager(value))
 
 
 def _uses(name: str, users: Iterable[core.Expr]) -> int:

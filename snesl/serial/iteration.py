@@ -7,7 +7,17 @@ from functools import partial
 from typing import TypeAlias
 
 from snesl.core import ir as core
-from snesl.serial.sources import Local, Reader, Source, eager, fields, ranked, source, streamed
+from snesl.serial.sources import (
+    Local,
+    Reader,
+    Source,
+    as_scalar,
+    eager,
+    fields,
+    ranked,
+    source,
+    streamed,
+)
 from snesl.serial.storage import stored, tabulated
 from snesl.serial.writer import DeclinedError, Writer
 from snesl.stream_code.ir import Apply, Stream
@@ -77,7 +87,7 @@ def fold(
     if expr.size is not None:
         if any(is_wide):
             raise DeclinedError
-        size = w.apply("max", scalar(eager(lower(expr.size, variables))), 0)
+        size = w.apply("max", as_scalar(lower(expr.size, variables)), 0)
         table = tabulated(w, ranked(w, size, lambda _: neutral), expr.neutral.type)
         elements.feed(Reader(partial(_deposit, w, combine, table)))
         return table
@@ -147,7 +157,7 @@ class _Total:
 
 
 def _deposit(w: Writer, combine: Combine, table: Vec, pair: Local) -> None:
-    index, value = scalar(eager(fields(pair)[0])), eager(fields(pair)[1])
+    index, value = as_scalar(fields(pair)[0]), eager(fields(pair)[1])
 
     def update() -> None:
         columns = list(zip(leaves(value), leaves(table.storage), strict=True))

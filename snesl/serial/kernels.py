@@ -9,13 +9,12 @@ from dataclasses import replace
 from snesl.core import ir as core
 from snesl.core.walk import descendants
 from snesl.flatten.expressions import Library
-from snesl.flatten.recursion import shape_of
 from snesl.serial.expressions import Lowerer
 from snesl.serial.ir import Routine, SerialKernel, Service
 from snesl.serial.sources import streamed
 from snesl.serial.storage import stored
 from snesl.serial.writer import DeclinedError, Writer, finished
-from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.builder import I64, Builder, shape_of
 from snesl.stream_code.ir import Stream
 from snesl.stream_code.values import Vec, addresses, eager_value, leaves
 from snesl_runtime import plan, types
@@ -34,20 +33,6 @@ def serial_kernel(library: Library, key: str) -> SerialKernel | None:
     return SerialKernel(
         name=f"serial_{digest[:12]}",
         shape=Shape.FLAT,
-        ports=(),
-        functions=(),
-        setup=(),
-        row_length=None,
-        row=(),
-        element=(),
-        proof=None,
-        accumulators=(),
-        counters=(),
-        sinks=(),
-        demand_code=(),
-        demands=(),
-        watermark=None,
-        cost=1,
         lines=(function.span.place,),
         routines=routines,
         lengths=lengths,

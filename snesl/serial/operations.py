@@ -5,12 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import assert_never
 
 from snesl.core import ir as core
 from snesl.core.ir import Operation
 from snesl.flatten import literals, vectors
 from snesl.serial import sources
-from snesl.serial.sources import Local, Source, eager, ranked, source, streamed
+from snesl.serial.sources import (
+    Local,
+    Source,
+    as_scalar,
+    as_vector,
+    eager,
+    ranked,
+    source,
+    streamed,
+)
 from snesl.serial.storage import stored, tabulated
 from snesl.serial.writer import DeclinedError, Writer
 from snesl.stream_code.ir import Constant, Stream
@@ -20,7 +30,6 @@ from snesl.stream_code.values import (
     holds,
     leaves,
     map_leaves,
-    scalar,
     vector,
     with_leaves,
 )
@@ -39,23 +48,23 @@ def builtin(w: Writer, expr: core.Builtin, args: Sequence[Local]) -> Local:
     b, first, last, last_type = w.b, args[0], args[-1], expr.args[-1].type
     match expr.operation:
         case Operation.IOTA:
-            return ranked(w, w.apply("max", _scalar(first), 0), lambda x: x, is_cheap=True)
+            return ranked(w, w.apply("max", as_scalar(first), 0), lambda x: x, is_cheap=True)
         case Operation.RANGE:
-            return _range(w, _scalar(first), _scalar(last))
+            return _range(w, as_scalar(first), as_scalar(last))
         case Operation.SEQ if isinstance(first, _Listed):
             items = first.items
             return sources.listed(w, [partial(items.__getitem__, i) for i in range(len(items))])
         case Operation.SEQ:
-            handle = vectors.with_checked_length(b, w.rate, vector(eager(first)))
+            handle = vectors.with_checked_length(b, w.rate, as_vector(first))
             return streamed(w, handle, expr.type)
         case Operation.TAB:
             return _tab(w, source(first), last_type)
         case Operation.LENGTH:
-            return vectors.length_of(b, w.rate, vector(eager(first)))
+            return vectors.length_of(b, w.rate, as_vector(first))
         case Operation.INDEX:
-            return _index(w, vector(eager(first)), _scalar(last))
+            return _index(w, as_vector(first), as_scalar(last))
         case Operation.SLICE:
-            return vectors.slice_(b, w.rate, vector(eager(first)), _scalar(args[1]), _scalar(last))
+            return vectors.slice_(b, w.rate, as_vector(first), as_scalar(args[1]), as_scalar(last))
         case Operation.APPEND:
             return sources.appended(w, source(first), source(last))
         case Operation.CONCAT:
@@ -74,7 +83,7 @@ def builtin(w: Writer, expr: core.Builtin, args: Sequence[Local]) -> Local:
             return sources.enumerated(w, source(first))
         case Operation.TAKE:
             length, at = _by_rank(w, source(last), last_type)
-            return ranked(w, w.apply("min", length, w.apply("max", _scalar(first), 0)), at)
+            return ranked(w, w.apply("min", length, w.apply("max", as_scalar(first), 0)), at)
         case Operation.LAG:
             return _lag(w, eager(first), source(last), last_type)
         case Operation.AT_TOP:
@@ -83,11 +92,16 @@ def builtin(w: Writer, expr: core.Builtin, args: Sequence[Local]) -> Local:
             return first
         case Operation.VISITED:
             return last
-    raise DeclinedError
-
-
-def _scalar(value: Local) -> Stream:
-    return scalar(eager(value))
+        case Operation.PART | Operation.CUT | Operation.LINES | Operation.WORDS | Operation.PIECES:
+            raise DeclinedError
+        case Operation.SORT | Operation.ORDER | Operation.TOP | Operation.GROUP:
+            raise DeclinedError
+        case Operation.IN_PIECES | Operation.ENTRY:  # Only what sorts takes its stream in pieces.
+            raise DeclinedError
+        case Operation.SCATTER:
+            raise AssertionError("scatter is lowered as a loop of its own")
+        case _:
+            assert_never(expr.operation)
 
 
 def _range(w: Writer, first: Stream, last: Stream) -> Source:

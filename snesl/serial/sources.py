@@ -13,7 +13,7 @@ from snesl import failures
 from snesl.flatten import vectors
 from snesl.serial.writer import Writer
 from snesl.stream_code.ir import Stream
-from snesl.stream_code.values import Value, Vec, vector
+from snesl.stream_code.values import Value, Vec, scalar, vector
 from snesl_runtime import types
 from snesl_runtime.types import Key, Type, is_eager, members
 
@@ -50,6 +50,14 @@ def eager(value: Local) -> Value:
     return cast(Value, value)
 
 
+def as_scalar(value: Local) -> Stream:
+    return scalar(eager(value))
+
+
+def as_vector(value: Local) -> Vec:
+    return vector(eager(value))
+
+
 def fields(value: Local) -> dict[Key, Local]:
     assert isinstance(value, dict)
     return cast(dict[Key, Local], value)
@@ -80,7 +88,7 @@ def streamed(w: Writer, value: Local, type_: Type) -> Local:
     if isinstance(type_, types.Tuple | types.Record):
         return {key: streamed(w, fields(value)[key], t) for key, t in members(type_).items()}
     assert isinstance(type_, types.Sequence)
-    handle, element = vector(eager(value)), type_.element
+    handle, element = as_vector(value), type_.element
 
     def at(rank: Stream) -> Local:
         position = w.apply("add", handle.start, rank)

@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 from snesl.fuse.ir import Variable
 from snesl.serial.ir import Service
-from snesl.serial.sources import Local, Reader, Source, eager, fields, source, streamed
+from snesl.serial.sources import Local, Reader, Source, as_scalar, eager, fields, source, streamed
 from snesl.serial.writer import Writer
 from snesl.stream_code.ir import Stream
-from snesl.stream_code.values import Cells, Ragged, Storage, Value, Vec, scalar
+from snesl.stream_code.values import Cells, Ragged, Storage, Value, Vec
 from snesl_runtime import types
 from snesl_runtime.types import Key, Scalar, Type, is_eager, members
 
@@ -132,7 +132,7 @@ class _Level:
                 value = streamed(w, value, types.Sequence(type_.element))
             columns.inner.extend(source(value))
             value = w.get(columns.inner.count)
-        w.store(w.get(columns.address), at, scalar(eager(value)))
+        w.store(w.get(columns.address), at, as_scalar(value))
 
     def storage(self, columns: _Columns | None = None) -> Storage:
         """Once all is written."""

@@ -6,18 +6,18 @@ of those leads from blocks to a *sink*: a fold, or a vector or sequence whose sh
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from snesl import interpreter
 from snesl.core import ir
 from snesl.core.ir import Operation
+from snesl.core.shorthands import element_of, let
 from snesl.core.walk import free_variables
 from snesl.split import joins
 from snesl.split.neutrality import is_neutral
-from snesl.split.nodes import element_of, let, name_of
-from snesl.split.top_level import Graph, Node, Scope
+from snesl.split.top_level import Graph, Node, Scope, name_of
 from snesl.split.weights import Scales, Weight
 from snesl_runtime.errors import RunError
 from snesl_runtime.parts.stages import Block, Over
@@ -56,9 +56,7 @@ class Analysis:
         self.flows: dict[str, Flow] = {}  # Of each sequence and vector that can be divided.
         self.sinks: dict[str, str] = {}  # Each with the sequence or vector that it takes.
         self.hosted = set[str]()  # The loops and branches that have sinks inside.
-        self.depths = defaultdict[str, int](
-            int
-        )  # How many sinks and rounds come before each value.
+        self.depths = Counter[str]()  # How many sinks and rounds come before each value.
         self.obstacles: list[tuple[Node, Flow]] = []  # What reads a flow, and must read all of it.
         self._indexed = self._read_whole()
         self._scan(graph.top, self._results(graph.top.result))

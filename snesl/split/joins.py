@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from snesl.core import ir
 from snesl.core.ir import FoldKind, Operation
-from snesl.split.nodes import converted, each, element, element_of, let, project, seq, tab, tupled
-from snesl_runtime.types import Scalar, Tuple, Vector
+from snesl.core.shorthands import each, element, element_of, let, project, seq, tab, tupled
+from snesl_runtime.types import Record, Scalar, Tuple, Type, Vector, members
 
 _REFOLDED = ("reduce_by_key", "top_by")
 _BOOL = Scalar.BOOL
@@ -40,7 +40,7 @@ def joined(fold: ir.Expr, left: ir.Expr, right: ir.Expr) -> ir.Expr:
         case ir.Call():
             lists = (seq(left), seq(right))
             both = ir.Builtin(lists[0].type, fold.span, Operation.APPEND, lists)
-            return replace(fold, args=(*fold.args[:-1], converted(both, fold.args[-1].type)))
+            return replace(fold, args=(*fold.args[:-1], _converted(both, fold.args[-1].type)))
         case _:
             return ir.Primitive(fold.type, fold.span, "add", (left, right))
 
@@ -103,3 +103,16 @@ def unflagged(fold: ir.Fold, found: ir.Expr) -> ir.Expr:
         return finished(found)
     entry = ir.Variable(element_of(found.type), fold.span, "<entry>")
     return tab(each(finished(entry), (entry.name, seq(found))))
+
+
+def _converted(value: ir.Expr, type_: Type) -> ir.Expr:
+    """As a type that differs only in which of its lists are vectors."""
+    if value.type == type_:
+        return value
+    if isinstance(type_, Tuple | Record):
+        parts = (_converted(project(value, key), part) for key, part in members(type_).items())
+        return ir.Construct(type_, value.span, tuple(parts))
+    items = seq(value) if isinstance(value.type, Vector) else value
+    if element_of(items.type) != element_of(type_):
+        items = each(_converted(element("<item>", items), element_of(type_)), ("<item>", items))
+    return tab(items) if isinstance(type_, Vector) else items

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from snesl.core import ir
 from snesl.core.ir import Operation
+from snesl.core.shorthands import each, element, let, project, tupled
 from snesl.core.walk import free_variables
-from snesl.core_passes.summaries import closure
+from snesl.searches import closure
 from snesl.split import joins
 from snesl.split.flows import Analysis
-from snesl.split.nodes import each, element, let, name_of, project, tupled
-from snesl.split.top_level import Graph, Node
+from snesl.split.top_level import Graph, Node, name_of
 from snesl_runtime.parts.stages import Block, Over
 from snesl_runtime.types import Scalar, Tuple
 

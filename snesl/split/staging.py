@@ -6,17 +6,16 @@ those, and computes the rest. Sequences and cheap scalars are computed again whe
 
 from __future__ import annotations
 
-from collections import Counter as Tally
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from snesl.core import ir
 from snesl.core.ir import Operation
+from snesl.core.shorthands import element_of, let, tupled
 from snesl.split import joins, reasons, routines
 from snesl.split.flows import Analysis, block_of
-from snesl.split.nodes import element_of, let, name_of, tupled
-from snesl.split.top_level import Graph, Node, Scope
+from snesl.split.top_level import Graph, Node, Scope, name_of
 from snesl_runtime import types
 from snesl_runtime.parts import stages
 from snesl_runtime.parts.stages import Block, Body, Call, Output, Over, Split, Stage
@@ -33,8 +32,8 @@ class Stager:
         self._held = {name for name, node in graph.nodes.items() if node.value is None}
         self._readers = defaultdict[str, list[str]](list)
         self._note_readers(graph.top)
-        self._made = Tally[str]()  # By how many routines; each in a loop counts as many.
-        self._reads = Tally[str]()  # The same, for what routines are given.
+        self._made = Counter[str]()  # By how many routines; each in a loop counts as many.
+        self._reads = Counter[str]()  # The same, for what routines are given.
         self._lazy: dict[str, Sequence[str]] = {}  # Streams, with what each reading of one reads.
 
     def split(self) -> Split:
@@ -273,7 +272,7 @@ class Stager:
             self._note(self._reads, inputs, runs_in)
         return Call(key, tuple(inputs))
 
-    def _note(self, tally: Tally[str], names: Iterable[str], scope: Scope) -> None:
+    def _note(self, tally: Counter[str], names: Iterable[str], scope: Scope) -> None:
         for name in names:
             tally[name] += _MANY if scope.loops > self._nodes[name].scope.loops else 1
 

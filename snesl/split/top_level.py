@@ -17,13 +17,14 @@ from typing import TypeAlias
 
 from snesl.core import ir
 from snesl.core.ir import Operation
+from snesl.core.shorthands import element_of, let, seq, tab
 from snesl.core.walk import descendants, free_variables
 from snesl.core_passes.constants import constant_of
-from snesl.core_passes.summaries import Summaries, closure, is_range_or_vector
+from snesl.core_passes.summaries import Summaries, is_range_or_vector
 from snesl.core_passes.tail_calls import loops_for_tail_calls
+from snesl.searches import closure
 from snesl.source import Span
 from snesl.split import joins
-from snesl.split.nodes import element_of, let, name_of, seq, tab
 from snesl_runtime.types import Record, Scalar, Tuple, Type, is_eager, members
 from snesl_runtime.wording import shortened
 
@@ -288,3 +289,8 @@ class _Namer:
         if isinstance(source, ir.Builtin) and source.operation not in _UNOPENED:
             return replace(source, args=tuple(map(named, source.args)))
         return named(source)
+
+
+def name_of(operand: ir.Expr) -> str:
+    assert isinstance(operand, ir.Variable), "the operands of a top-level value are variables"
+    return operand.name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from snesl.primitives import PRIMITIVES
 from snesl.stream_code.graph import reachable
@@ -40,7 +41,8 @@ from snesl.stream_code.ir import (
 )
 from snesl.stream_code.scalars import Scalars, is_constant
 from snesl.stream_code.speculation import for_every_row, with_the_condition
-from snesl_runtime.types import Scalar
+from snesl.stream_code.values import Value, eager_value
+from snesl_runtime.types import Scalar, Type
 
 I64 = Scalar.I64
 
@@ -211,3 +213,8 @@ def needs_inner_rows(descriptor: Descriptor, args: Sequence[Stream]) -> bool:
         return True
     inside = reachable([*args, *descriptor.links[descriptor.depth :]], lambda x: x is not link)
     return any(isinstance(x, Segmented) and link in x.descriptor.links for x in inside)
+
+
+def shape_of(b: Builder, type_: Type) -> Value:
+    """A value of zeros, with a vector for each sequence, for `with_leaves` to fill."""
+    return eager_value(type_, partial(b.constant, value=0))

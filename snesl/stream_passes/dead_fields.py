@@ -2,6 +2,8 @@
 
 Before:  (key, pt, btag) = reduce(d, keep_the_least_key, (k, p, b))     and only pt is read
 After:   (key, pt)       = reduce(d, keep_the_least_key, (k, p))
+
+A field stays if the operator needs it for one that is read. A primitive's fold has only one.
 """
 
 from __future__ import annotations

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from snesl.fuse.ports import InputPort
+from snesl.searches import components
 from snesl.stream_code.ir import Result
 from snesl.streaming.needs import Goal, Late, Wait
 from snesl.streaming.network import Party
@@ -73,7 +74,7 @@ def conflicts(
 
 def _cycles(edges: Graph) -> tuple[Graph, dict[State, int]]:
     """The edges that lie on cycles, and each state's component."""
-    component = _components(edges)
+    component = components({state: [x[2] for x in out] for state, out in edges.items()})
     inner = {
         state: [edge for edge in out if component[edge[2]] == component[state]]
         for state, out in edges.items()
@@ -140,29 +141,6 @@ def _halves_after(wait: Wait, halves: tuple[int, ...], appends: set[int]) -> lis
         return []
     kept = (x for x in halves if not wait.side or x != wait.side[0])
     return [x for x in dict.fromkeys([*reversed(wait.first_halves), *kept]) if x in appends]
-
-
-def _components(edges: Graph) -> dict[State, int]:
-    """Numbers the strongly connected components (Tarjan)."""
-    low: dict[State, int] = {}
-    component: dict[State, int] = {}
-    stack: list[State] = []
-
-    def visit(state: State) -> None:
-        low[state] = number = len(low)
-        stack.append(state)
-        for _, _, target in edges[state]:
-            if target not in low:
-                visit(target)
-            if target not in component:
-                low[state] = min(low[state], low[target])
-        while low[state] == number and state not in component:
-            component[stack.pop()] = number
-
-    for state in edges:
-        if state not in low:
-            visit(state)
-    return component
 
 
 def _tree(edges: Graph, root: State) -> dict[State, tuple[Wait, ...]]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from snesl.searches import closure
 from snesl.stream_code import ir as flat
 from snesl.stream_code.ir import Rate
 from snesl.streaming.ends import FEW, Ends, cut_descriptor, sides
@@ -112,10 +113,4 @@ def _enclosing(rate: Rate) -> list[Rate]:
 
 
 def _closure(start: Iterable[Rate], step: Callable[[Rate], Iterable[Rate]]) -> frozenset[Rate]:
-    found = set(start)
-    pending = list(found)
-    while pending:
-        new = set(step(pending.pop())) - found
-        found |= new
-        pending += new
-    return frozenset(found)
+    return frozenset(closure(start, step))

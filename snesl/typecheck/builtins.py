@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from snesl import failures
-from snesl.core import ir
+from snesl.core import ir, shorthands
 from snesl.core.ir import Operation
 from snesl.diagnostics import Rejected
 from snesl.primitives import PRIMITIVES
@@ -202,7 +202,7 @@ def _fail(site: Site, template: Term, first: Term, second: Term) -> Term:
 def _blank(site: Site) -> Term:
     """`_blank` is zero or empty, at whatever type is asked for."""
     type_ = site.body.solver.fresh(site.span)
-    return Term(type_, site.span, lambda: nodes.blank(ground(type_), site.span))
+    return Term(type_, site.span, lambda: shorthands.blank(ground(type_), site.span))
 
 
 def _neutral_of(name: str, site: Site) -> Term:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from snesl.core import ir
+from snesl.core import ir, shorthands
 from snesl.diagnostics import Rejected
 from snesl.typecheck import folds, nodes
 from snesl.typecheck.context import Site, Term, broken
@@ -44,7 +44,7 @@ def _with_int_indices(pairs: ir.Expr, names: nodes.NameSupply) -> ir.Expr:
     assert isinstance(pairs.type, Sequence)
     name, span = names.fresh("pair"), pairs.span
     position, value = (
-        nodes.project(ir.Variable(pairs.type.element, span, name), k) for k in (0, 1)
+        shorthands.project(ir.Variable(pairs.type.element, span, name), k) for k in (0, 1)
     )
     if position.type is Scalar.I64:
         return pairs

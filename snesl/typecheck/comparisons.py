@@ -8,7 +8,7 @@ Text is compared by functions of the prelude.
 
 from __future__ import annotations
 
-from snesl.core import ir
+from snesl.core import ir, shorthands
 from snesl.diagnostics import Rejected
 from snesl.typecheck import calls, nodes
 from snesl.typecheck.context import Site, Term
@@ -75,7 +75,9 @@ def _in_order(site: Site, name: str, left: ir.Expr, right: ir.Expr) -> ir.Expr:
     assert isinstance(left.type, Tuple)
 
     def part(test: str, position: int) -> ir.Expr:
-        return _compare(site, test, nodes.project(left, position), nodes.project(right, position))
+        return _compare(
+            site, test, shorthands.project(left, position), shorthands.project(right, position)
+        )
 
     *earlier, last = range(len(left.type.items))
     rest = part(name, last)

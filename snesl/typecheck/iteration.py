@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from snesl.core import ir
+from snesl.core import ir, shorthands
 from snesl.parser import syntax
 from snesl.typecheck import messages, nodes, patterns
 from snesl.typecheck.builtins import iota
@@ -93,7 +93,7 @@ def for_loop(scope: Scope, expr: syntax.For) -> Term:
             # The range counts in int, and the counter has the type of its bound.
             counter = ir.Variable(Scalar.I64, expr.generator.pattern.span, item)
             narrowed = ir.Binding(item, nodes.cast(counter, ground(element)))
-            body = nodes.let([narrowed], body, body.span)
+            body = shorthands.let([narrowed], body)
         return ir.For(ground(initial.type), expr.span, state, generator, body)
 
     return Term(initial.type, expr.span, build)

@@ -1,12 +1,13 @@
-"""Shorthands for building core, and the conversion of vectors to sequences."""
+"""Fresh names, scalar operations in core, and the conversion of vectors to sequences."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from snesl.core import ir
+from snesl.core.shorthands import let, project
 from snesl.primitives import PRIMITIVES
 from snesl.source import Span
 from snesl_runtime import types
@@ -24,22 +25,13 @@ class NameSupply:
         return hint if self._uses[hint] == 1 else f"{hint}${self._uses[hint]}"
 
 
-def let(bindings: Sequence[ir.Binding], body: ir.Expr, span: Span) -> ir.Expr:
-    return ir.Let(body.type, span, tuple(bindings), body) if bindings else body
-
-
 def shared(value: ir.Expr, names: NameSupply, use: Callable[[ir.Expr], ir.Expr]) -> ir.Expr:
     """Evaluate `value` once, however often `use` mentions it."""
     if isinstance(value, ir.Variable | ir.Literal):
         return use(value)
     name = names.fresh("value")
     body = use(ir.Variable(value.type, value.span, name))
-    return let([ir.Binding(name, value)], body, body.span)
-
-
-def project(value: ir.Expr, key: Key) -> ir.Expr:
-    assert isinstance(value.type, types.Tuple | types.Record)
-    return ir.Project(members(value.type)[key], value.span, value, key)
+    return let([ir.Binding(name, value)], body)
 
 
 def primitive(name: str, span: Span, *args: ir.Expr) -> ir.Expr:
@@ -60,22 +52,6 @@ def both(span: Span, left: ir.Expr, right: ir.Expr) -> ir.Expr:
 
 def either(span: Span, left: ir.Expr, right: ir.Expr) -> ir.Expr:
     return ir.If(Scalar.BOOL, span, left, ir.Literal(Scalar.BOOL, span, True), right)
-
-
-def blank(type_: Type, span: Span) -> ir.Expr:
-    """Zero, or nothing, at any type."""
-    match type_:
-        case Scalar():
-            zero = False if type_ is Scalar.BOOL else 0.0 if type_.is_float else 0
-            return ir.Literal(type_, span, zero)
-        case types.Tuple() | types.Record():
-            parts = [blank(part, span) for part in members(type_).values()]
-            return ir.Construct(type_, span, tuple(parts))
-        case types.Sequence():
-            return ir.Items(type_, span, ())
-        case types.Vector():
-            nothing = blank(types.Sequence(type_.element), span)
-            return ir.Builtin(type_, span, ir.Operation.TAB, (nothing,))
 
 
 def convert(value: ir.Expr, wanted: Type, names: NameSupply) -> ir.Expr:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import groupby
 
-from snesl.core import ir
+from snesl.core import ir, shorthands
 from snesl.core.ir import Operation
 from snesl.typecheck import calls, nodes
 from snesl.typecheck.context import Builtin, Site, Term
@@ -36,7 +36,7 @@ def _fail_on_text(site: Site, template: Term, excerpt: Term) -> Term:
     def failure(words: ir.Expr) -> ir.Expr:
         text = template.build()
         assert isinstance(text, ir.Text)
-        values = tuple([nodes.cast(nodes.project(words, i), Scalar.I64) for i in range(3)])
+        values = tuple([nodes.cast(shorthands.project(words, i), Scalar.I64) for i in range(3)])
         return ir.Fail(ground(type_), site.span, text.value.decode(), values)
 
     return Term(type_, site.span, lambda: nodes.shared(excerpt.build(), site.body.names, failure))
@@ -83,7 +83,7 @@ def _pieces(site: Site, value: ir.Expr) -> list[_Piece]:
         pieces: list[_Piece] = []
         for key in members(type_):
             pieces += [", " if pieces else "(", "" if isinstance(key, int) else f"{key}: "]
-            pieces += _pieces(site, nodes.project(value, key))
+            pieces += _pieces(site, shorthands.project(value, key))
         return [*pieces, ")"]
     if _is_text(type_):
         return ['"', _call(site, "_written_text", value, _CHARS), '"']

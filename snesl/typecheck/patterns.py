@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from snesl.core import ir
+from snesl.core import ir, shorthands
 from snesl.diagnostics import Rejected
 from snesl.parser import syntax
 from snesl.source import Span
-from snesl.typecheck import messages, nodes
+from snesl.typecheck import messages
 from snesl.typecheck.context import Body, Local, Scope, Term, broken, unbuildable, variable
 from snesl.typecheck.solver import unify
 from snesl.typecheck.types import (
@@ -35,7 +35,9 @@ def build_bindings(bindings: Bindings) -> list[ir.Binding]:
 
 
 def under(bindings: Bindings, term: Term, span: Span) -> Term:
-    return Term(term.type, span, lambda: nodes.let(build_bindings(bindings), term.build(), span))
+    return Term(
+        term.type, span, lambda: shorthands.let(build_bindings(bindings), term.build(), span)
+    )
 
 
 def bind(scope: Scope, pattern: syntax.Pattern, value: Term) -> Bindings:

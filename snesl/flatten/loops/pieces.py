@@ -13,9 +13,8 @@ from snesl.core import ir as core
 from snesl.core.walk import free_variables
 from snesl.flatten import vectors
 from snesl.flatten.boundary import Boundary, end_any_trial, given, named
-from snesl.flatten.recursion import shape_of
 from snesl.flatten.scope import Context, Scope
-from snesl.stream_code.builder import I64, Builder
+from snesl.stream_code.builder import I64, Builder, shape_of
 from snesl.stream_code.ir import Rate, Stream
 from snesl.stream_code.values import (
     Cells,

@@ -1,15 +1,4 @@
-"""Gives the folds over a row's short ranges a version as plain loops in one thread.
-
-Before:  i     = reduce(counted(rows, n), best, xs)
-         total = reduce(counted(rows, m), add, ys(i))
-After:   quick, gave_up = call(both_loops_with_a_budget, n, m, …)
-         slow           = the two folds, for the rows of flagged(gave_up)
-         total          = join(gave_up, slow, quick)
-
-Only rows that would pass the budget take the flat version, so load stays balanced. Small constant
-lengths need no flat version, and the smallest no loop. Nor does a fold or a deposit of the states
-of `iterate` or `accumulate`. A fold whose elements come from a queue is left as it is.
-"""
+"""Chooses the folds that share a version, and which kind of version they get."""
 
 from __future__ import annotations
 
@@ -40,9 +29,9 @@ from snesl.stream_code.ir import (
 )
 from snesl.stream_code.patterns import fold_depths, inner_fold
 from snesl.stream_code.transport import ImmovableError
-from snesl.stream_passes.enclosure import flags_between
-from snesl.stream_passes.unrolling import unrolled
-from snesl.stream_passes.versions import Code, Region, Replacements
+from snesl.stream_passes.in_thread.enclosure import flags_between
+from snesl.stream_passes.in_thread.unrolling import unrolled
+from snesl.stream_passes.in_thread.versions import Code, Region, Replacements
 
 
 def add_in_thread_versions(b: Builder, program: Program) -> Program:

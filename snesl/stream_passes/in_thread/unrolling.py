@@ -3,7 +3,8 @@
 Before:  reduce(counted(rows, 3), add, x(rank))
 After:   x(0) + x(1) + x(2)
 
-Each part can then move to the rate that it varies with.
+Each part can then move to the rate that it varies with. It declines past 128 trips or 2,000 nodes,
+and where an element comes from a queue.
 """
 
 from __future__ import annotations

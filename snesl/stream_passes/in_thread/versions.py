@@ -29,7 +29,7 @@ from snesl.stream_code.ir import (
     is_single,
 )
 from snesl.stream_code.transport import ImmovableError
-from snesl.stream_passes.enclosure import Enclosure, flags_between
+from snesl.stream_passes.in_thread.enclosure import Enclosure, flags_between
 from snesl_runtime.types import Scalar
 
 Replacements = dict[Node, Node]

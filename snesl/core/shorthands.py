@@ -8,11 +8,11 @@ from snesl.core import ir
 from snesl.core.ir import Operation
 from snesl.source import Span
 from snesl_runtime import types
-from snesl_runtime.types import Key, Record, Tuple, Type, Vector, members
+from snesl_runtime.types import Key, Record, Scalar, Tuple, Type, Vector, members
 
 
-def let(bindings: Sequence[ir.Binding], body: ir.Expr) -> ir.Expr:
-    return ir.Let(body.type, body.span, tuple(bindings), body) if bindings else body
+def let(bindings: Sequence[ir.Binding], body: ir.Expr, span: Span | None = None) -> ir.Expr:
+    return ir.Let(body.type, span or body.span, tuple(bindings), body) if bindings else body
 
 
 def tupled(span: Span, *parts: ir.Expr) -> ir.Expr:
@@ -48,19 +48,17 @@ def element(name: str, sequence: ir.Expr) -> ir.Variable:
     return ir.Variable(element_of(sequence.type), sequence.span, name)
 
 
-def converted(value: ir.Expr, type_: Type) -> ir.Expr:
-    """As a type that differs only in which of its lists are vectors."""
-    if value.type == type_:
-        return value
-    if isinstance(type_, Tuple | Record):
-        parts = (converted(project(value, key), part) for key, part in members(type_).items())
-        return ir.Construct(type_, value.span, tuple(parts))
-    items = seq(value) if isinstance(value.type, Vector) else value
-    if element_of(items.type) != element_of(type_):
-        items = each(converted(element("<item>", items), element_of(type_)), ("<item>", items))
-    return tab(items) if isinstance(type_, Vector) else items
-
-
-def name_of(operand: ir.Expr) -> str:
-    assert isinstance(operand, ir.Variable), "the operands of a top-level value are variables"
-    return operand.name
+def blank(type_: Type, span: Span) -> ir.Expr:
+    """Zero, or nothing, at any type."""
+    match type_:
+        case Scalar():
+            zero = False if type_ is Scalar.BOOL else 0.0 if type_.is_float else 0
+            return ir.Literal(type_, span, zero)
+        case types.Tuple() | types.Record():
+            parts = [blank(part, span) for part in members(type_).values()]
+            return ir.Construct(type_, span, tuple(parts))
+        case types.Sequence():
+            return ir.Items(type_, span, ())
+        case types.Vector():
+            nothing = blank(types.Sequence(type_.element), span)
+            return ir.Builtin(type_, span, ir.Operation.TAB, (nothing,))
