@@ -6,6 +6,7 @@ import hashlib
 import os
 import signal
 import subprocess
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -88,13 +89,21 @@ def compiler_threads(count: int | None = None) -> Iterator[Executor]:
 
     compilers = _THIS_THREADS_COMPILERS.get() or _Compilers()  # A job may wait for an outer one.
     token = _THIS_THREADS_COMPILERS.set(compilers)
-    pool = ThreadPoolExecutor(count, initializer=_THIS_THREADS_COMPILERS.set, initargs=(compilers,))
+    threads: list[threading.Thread] = []  # The pool misses one if Ctrl-C comes as it starts.
+
+    def enrol() -> None:
+        threads.append(threading.current_thread())
+        _THIS_THREADS_COMPILERS.set(compilers)
+
+    pool = ThreadPoolExecutor(count, initializer=enrol)
     try:
         yield pool
         pool.shutdown()
     except BaseException:
         compilers.stop()
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
+        for thread in threads:
+            thread.join()
         raise
     finally:
         _THIS_THREADS_COMPILERS.reset(token)
