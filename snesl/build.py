@@ -36,6 +36,16 @@ def open_source(name: str) -> Build:
     return program
 
 
+def interface_of(program: Build | Artifact) -> Artifact:
+    """Its signatures and its sources."""
+    return program.interface if isinstance(program, Build) else program
+
+
+def definitions_of(program: Build | Artifact) -> Source | None:
+    """Those that an argument's expression may use."""
+    return program.definitions if isinstance(program, Build) else None
+
+
 def rebuilt(artifact: Artifact) -> Build:
     """From the sources that it holds, of which the first is the main one."""
     name, text = next(iter(artifact.sources.items()))

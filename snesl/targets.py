@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Protocol, cast
 
 from snesl import store
 from snesl_runtime.artifact import Artifact
@@ -22,13 +22,23 @@ _COMPILERS_VARIABLES = (
 )
 
 
+class _Compiler(Protocol):
+    """The module `compiler` of a back end."""
+
+    def is_available(self) -> bool: ...
+
+    def fingerprint(self, archs: Sequence[str]) -> str: ...
+
+    def build(self, text: str, *, archs: Sequence[str] = ...) -> NativeCode: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Target:
     name: str
     archs: tuple[str, ...] = ()  # None means the back end's default. The CPU takes one.
 
     def is_available(self) -> bool:
-        return bool(self._compiler().is_available())
+        return self._compiler().is_available()
 
     def fingerprint(self) -> str:
         """Changes whenever the same text could give other code."""
@@ -46,17 +56,21 @@ class Target:
             return cached.code[self.name]
         options = {"archs": self.archs} if self.archs else {}
         try:
-            code: NativeCode = self._compiler().build(text, **options)
+            code = self._compiler().build(text, **options)
         except OSError as error:
             raise no_temporary_room("the generated code", len(text), error) from None
         store.keep(key, Artifact(code={self.name: code}))
         return code
 
-    def _compiler(self) -> Any:
-        return import_module(f"snesl.codegen_{self.name}.compiler")
+    def _compiler(self) -> _Compiler:
+        return cast(_Compiler, import_module(f"snesl.codegen_{self.name}.compiler"))
 
 
 def preparing(targets: Sequence[Target]) -> AbstractContextManager[None]:
     """Meanwhile does the part of a build that needs no program."""
     cpu = next((target for target in targets if target.name == "cpu"), None)
-    return cpu._compiler().preparing(cpu.archs) if cpu else nullcontext()
+    if cpu is None:
+        return nullcontext()
+    from snesl.codegen_cpu import compiler
+
+    return compiler.preparing(cpu.archs)

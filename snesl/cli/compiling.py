@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from snesl.build import Build, open_program, open_source
+from snesl.build import Build, interface_of, open_program, open_source
 from snesl.cli.destination import print_lines, refuse_overwriting
 from snesl.cli.messages import report
 from snesl.codegen_cpu.architectures import ARCHITECTURES
@@ -33,9 +33,9 @@ class Settings:
 
 def check_program(name: str, strict: bool) -> None:
     program = open_program(name)
-    interface = program.interface if isinstance(program, Build) else program
+    signatures = interface_of(program).signatures
     _report_buffering(program.plans() if isinstance(program, Build) else program.plans, strict)
-    print_lines(list(map(str, interface.signatures.values())))
+    print_lines(list(map(str, signatures.values())))
 
 
 def compile_program(name: str, settings: Settings) -> None:

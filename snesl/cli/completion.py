@@ -66,14 +66,13 @@ def _signatures(context: click.Context) -> Mapping[str, Signature]:
     """Those of the program that is named already, if it is sound."""
     from os.path import expanduser, isfile
 
-    from snesl.build import Build, open_program
+    from snesl.build import interface_of, open_program
 
     # An option that still lacks its value stops click before it assigns the arguments.
     name = expanduser(context.params.get("program") or next(iter(context.args), ""))  # noqa: PTH111
     if not isfile(name):  # noqa: PTH113 (Path's raises on a name that is too long)
         return {}
     try:
-        program = open_program(name)
-        return (program.interface if isinstance(program, Build) else program).signatures
+        return interface_of(open_program(name)).signatures
     except Error:
         return {}

@@ -11,7 +11,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import BinaryIO
 
-from snesl.build import Build, open_program
+from snesl.build import definitions_of, open_program
 from snesl.cache import empty_cache
 from snesl.cli import STARTED
 from snesl.cli.arguments import read_arguments
@@ -82,8 +82,7 @@ def _subject(
     signature = chosen_entry(engine.signatures, entry, name)
     check_input_formats(options, signature)
     with timeline.phase("read"):
-        definitions = program.definitions if isinstance(program, Build) else None
-        given = read_arguments(words, signature, definitions)
+        given = read_arguments(words, signature, definitions_of(program))
     if settings.sweep:
         _refuse_pipes(given)
     return Subject(engine, signature, given)

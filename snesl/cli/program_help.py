@@ -7,7 +7,7 @@ import shlex
 
 import click
 
-from snesl.build import Build, open_program
+from snesl.build import definitions_of, interface_of, open_program
 from snesl.cli.destination import print_lines
 from snesl_runtime.signature import Parameter, Signature, find_entry, require_entries
 from snesl_runtime.types import Scalar, Sequence, Vector
@@ -18,10 +18,10 @@ _WIDTH = 100
 
 def print_program_help(command: str, name: str, entry: str | None) -> None:
     program = open_program(name)
-    interface = program.interface if isinstance(program, Build) else program
+    interface = interface_of(program)
     texts = list(interface.sources.values())
-    if isinstance(program, Build) and program.definitions:
-        texts.insert(0, program.definitions.text)
+    if definitions := definitions_of(program):
+        texts.insert(0, definitions.text)
     signatures = interface.signatures
     require_entries(signatures, name)
     chosen = signatures.get("main") if entry is None else find_entry(signatures, entry)

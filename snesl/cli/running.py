@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 
-from snesl.build import Build, open_program, open_source
+from snesl.build import Build, definitions_of, open_program, open_source
 from snesl.cli.arguments import read_arguments
 from snesl.cli.destination import destination, refuse_overwriting
 from snesl.cli.reading import ReadingFlags, by_name, check_input_formats
@@ -66,8 +66,8 @@ def run_program(name: str, entry: str | None, words: Sequence[str], settings: Se
     engine = engine_for(program, name, options)
     seconds = perf_counter() - started
     signature = chosen_entry(engine.signatures, entry, name)
-    definitions = program.definitions if isinstance(program, Build) else None
-    _call(engine, seconds, signature, read_arguments(words, signature, definitions), settings)
+    arguments = read_arguments(words, signature, definitions_of(program))
+    _call(engine, seconds, signature, arguments, settings)
 
 
 def run_expression(text: str, load: str | None, settings: Settings) -> None:
