@@ -16,6 +16,10 @@ if TYPE_CHECKING:  # Compiling needs no NumPy.
 # Sizes, in 64-bit words, of the structures in include/common/kernel.hpp.
 CONTEXT_WORDS = 8
 PROGRESS_WORDS = 3
+POINTER_WORDS = 3  # With which a `Launch` starts. The device fills them in.
+PORT_WORDS = 3  # An address, a limit and a watermark.
+# The places of the words of a `Launch` after those pointers.
+ROW_LIMIT, ROW_ROOM, ELEMENT_LIMIT, AHEAD_LIMIT, WINDOW, FIRST_PORT = range(6)
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +159,16 @@ class Device(Protocol):
         """The window that goes with `auto_chunk`, for kernels that no queue holds back."""
 
     def load(self, code: NativeCode) -> Module: ...
+
+
+def limit_word(port_number: int) -> int:
+    """The place of a port's limit. Its watermark comes next."""
+    return FIRST_PORT + PORT_WORDS * port_number + 1
+
+
+def launch_words(step: Step) -> int:
+    """The size of a step's `Launch`."""
+    return POINTER_WORDS + FIRST_PORT + PORT_WORDS * (len(step.inputs) + len(step.outputs))
 
 
 def state_words(step: Step) -> int:

@@ -28,6 +28,7 @@ from snesl_runtime.devices.base import (
     Launcher,
     NativeCode,
     Round,
+    launch_words,
     state_words,
 )
 from snesl_runtime.devices.cpu_replay import Ready, replay
@@ -37,7 +38,6 @@ from snesl_runtime.errors import InputError, RunError
 from snesl_runtime.io.disk import no_temporary_room
 from snesl_runtime.plan import Step
 
-_POINTER_WORDS, _LIMIT_WORDS, _PORT_WORDS = 3, 5, 3
 _CANCELLED, _ROW_LENGTH = 6, 7  # Words of the context.
 _WORKERS_WORDS, _IS_TORN = 11, 2  # Of `Workers` in include/cpu/threads.hpp.
 _OBJECT_HEAD = object.__basicsize__
@@ -158,8 +158,7 @@ class CpuModule:
         if step.kernel not in self._kernels:
             function = getattr(self.kernels, step.kernel)
             function.restype = None
-            ports = len(step.inputs) + len(step.outputs)
-            state = _POINTER_WORDS + _LIMIT_WORDS + _PORT_WORDS * ports
+            state = launch_words(step)
             self._kernels[step.kernel] = _Kernel(
                 function,
                 ctypes.c_int64 * (state + state_words(step)),
@@ -199,13 +198,8 @@ class CpuCall:
 
     def prepare(self, step: Step, window: int) -> Launcher:
         kernel = self._module.kernel(step)
-        function, words, pack, progress = (
-            kernel.function,
-            kernel.words(),
-            kernel.pack,
-            kernel.progress,
-        )
-        enter = self._entrance(step)
+        function, pack, progress = kernel.function, kernel.pack, kernel.progress
+        words, enter = kernel.words(), self._entrance(step)
         state = ctypes.addressof(words) + 8 * kernel.state
 
         def run(arguments: Sequence[int]) -> Sequence[int]:

@@ -9,7 +9,7 @@ from snesl_runtime.errors import RunError
 from snesl_runtime.nodes.invocations import COUNT, InvocationNode
 from snesl_runtime.nodes.serial_calls import Attempt, Batch, attempt
 from snesl_runtime.plan import Invocation, Purpose, Role, Slot
-from snesl_runtime.scheduling.queues import Entries, Values
+from snesl_runtime.scheduling.entries import Entries, Values
 from snesl_runtime.scheduling.scheduler import Patience, Task
 
 if TYPE_CHECKING:
@@ -69,18 +69,18 @@ class CallNode(InvocationNode):
         """After much work was given up, the next levels are not tried: so a long chain of calls
         wastes its budget only a few times."""
         frame, step = self._frame, self._step
-        shop, depth = frame.shop, frame.depth
-        serial = shop.procedures[step.procedure].serial
-        if not (serial and shop.runs_serially) or (step.procedure, depth) in shop.barred:
+        shared, depth = frame.shared, frame.depth
+        serial = shared.procedures[step.procedure].serial
+        if not (serial and shared.runs_serially) or (step.procedure, depth) in shared.barred:
             return None
         sizes = [queue.entry_size for queue in self.outputs]
         purpose = Purpose(f"the recursion of `{step.name}`", step.place)
         batch = Batch(given, rows, sizes, step.addresses, purpose)
         found = attempt(
-            serial, batch, frame.memory, shop.launches, frame.sizes.chunk, MAX_DEPTH - depth
+            serial, batch, frame.memory, shared.launches, frame.sizes.chunk, MAX_DEPTH - depth
         )
         if found and found.is_wasteful:
-            shop.barred |= {(step.procedure, depth + 1 + i) for i in range(depth // 2)}
+            shared.barred |= {(step.procedure, depth + 1 + i) for i in range(depth // 2)}
         return found
 
     def _joined(self, batches: Sequence[Values]) -> Values:

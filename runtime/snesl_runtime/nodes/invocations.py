@@ -11,7 +11,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from snesl_runtime.plan import Invocation, Name, Role, Slot
-from snesl_runtime.scheduling.queues import Queue, Reader, Values
+from snesl_runtime.scheduling.entries import Values
+from snesl_runtime.scheduling.queues import Queue, Reader
 from snesl_runtime.scheduling.scheduler import Node, Patience, Task
 
 if TYPE_CHECKING:
@@ -28,9 +29,7 @@ class InvocationNode(Node):
         queues = frame.queues
         super().__init__([queues[port.stream] for port in step.outputs])
         self._step, self._frame, self._row = step, frame, 0
-        self.inputs = [
-            Reader(self, queues[x.stream], [queues[gate] for gate in x.gates]) for x in step.inputs
-        ]
+        self.inputs = [Reader.of(self, port, queues) for port in step.inputs]
         self._readers: dict[Role, dict[Name, Reader]] = {role: {} for role in _ROLES}
         for name, port, reader in zip(step.names, step.inputs, self.inputs, strict=True):
             self._readers[port.role][name] = reader
@@ -54,7 +53,7 @@ class InvocationNode(Node):
     def _take(self, rows: int) -> Task: ...
 
     def _finish_if_drained(self) -> bool:
-        if any(x.is_complete() and x.cursor >= x.limit() for x in self._by_row):
+        if any(x.is_drained() for x in self._by_row):
             self.finish()
         return self.is_finished
 

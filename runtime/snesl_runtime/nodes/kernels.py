@@ -14,7 +14,6 @@ from snesl_runtime.scheduling.launching import (
     Begun,
     Launches,
     Viewer,
-    failure,
     pending,
     progress_word,
 )
@@ -49,10 +48,7 @@ class KernelNode(Node):
         self._sizes, self._window, self._note = sizes, sizes.window, note
         self._begun, self._viewer, self._queues = begun, Viewer(step), queues
         self._launch = begun.launch if begun else None
-        self.inputs = [
-            Reader(self, queues[x.stream], [queues[gate] for gate in x.gates], x.counts_elements)
-            for x in step.inputs
-        ]
+        self.inputs = [Reader.of(self, port, queues) for port in step.inputs]
         self._ins = list(zip(step.inputs, self.inputs, strict=True))
         self._outs = list(zip(step.outputs, self.outputs, strict=True))
         self._moving = [(reader, progress_word(x)) for x, reader in self._ins if _moves(x)]
@@ -128,7 +124,7 @@ class KernelNode(Node):
             self.finish()
             return True
         for reader in self._drivers:
-            if reader.is_complete() and reader.cursor >= reader.limit():
+            if reader.is_drained():
                 self.finish()
                 return True
         return False
@@ -154,9 +150,7 @@ class KernelNode(Node):
             *(queue.address() for queue in self.outputs),
         ]
         progress = self._launch(arguments)
-        if fault := self._call.fault():
-            self._launches.count += 1
-            raise failure(self._step, fault)
+        self._launches.raise_any_failure(self._step)
         self._publish(view, progress)
 
     def _publish(self, view: list[int], progress: Sequence[int]) -> None:

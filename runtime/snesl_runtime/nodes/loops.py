@@ -11,7 +11,8 @@ from snesl_runtime.memory import Block
 from snesl_runtime.nodes.invocations import COUNT, InvocationNode
 from snesl_runtime.nodes.recording import GO, Recorder
 from snesl_runtime.plan import Invocation, Role, Slot
-from snesl_runtime.scheduling.queues import NEVER, Entries, Queue, Values
+from snesl_runtime.scheduling.entries import Entries, Values
+from snesl_runtime.scheduling.queues import NEVER, Queue
 from snesl_runtime.scheduling.scheduler import Patience, Task
 
 if TYPE_CHECKING:
@@ -25,8 +26,8 @@ class RepeatNode(InvocationNode):
 
     def _take(self, rows: int) -> Task:
         frame, values, sieve = self._frame, self._given(1), _Sieve(self._step)
-        step, shop = self._step, frame.shop
-        recorder = Recorder(step, shop.procedures[step.procedure], frame.memory, shop.launches)
+        step, shared = self._step, frame.shared
+        recorder = Recorder(step, shared.procedures[step.procedure], frame.memory, shared.launches)
         while values[GO].read(frame.memory, "u1")[0]:
             recording = recorder.recording
             values |= yield from frame.run(step.procedure, values, 1, recording=recording)

@@ -15,8 +15,9 @@ from contextlib import contextmanager
 from snesl_runtime.devices.base import Cue, Round
 from snesl_runtime.memory import Block, Memory
 from snesl_runtime.plan import Invocation, Procedure, Purpose, Role, Slot, Step
+from snesl_runtime.scheduling.entries import Values
 from snesl_runtime.scheduling.launching import Launches
-from snesl_runtime.scheduling.queues import Queue, Values
+from snesl_runtime.scheduling.queues import Queue
 
 GO = (Slot.GO, 0)
 _LONGEST_RECORDING = 16  # In rounds.
@@ -29,12 +30,8 @@ class Recorder:
     def __init__(
         self, loop: Invocation, procedure: Procedure, memory: Memory, launches: Launches
     ) -> None:
-        self._loop, self._procedure, self._memory, self._launches = (
-            loop,
-            procedure,
-            memory,
-            launches,
-        )
+        self._loop, self._procedure = loop, procedure
+        self._memory, self._launches = memory, launches
         self.recording: Recording | None = None  # For the next round.
         self._pause = self._rounds_to_wait = 1
 
@@ -61,9 +58,7 @@ class Recording:
         """The steps with those numbers write the same in every round."""
         self._memory, self._skipped = memory, skipped
         self._most_bytes = memory.peak + max(memory.peak // 2, _FREE_BYTES)
-        self._rings: list[
-            list[Block]
-        ] = []  # For a round's first allocation, its second, and so on.
+        self._rings: list[list[Block]] = []  # For a round's first allocation, its second, ...
         self._allocations = 0
         self._in_use: set[Block] = set()
         self._kept: list[Block | None] = []

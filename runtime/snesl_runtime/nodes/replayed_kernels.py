@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from snesl_runtime.devices.base import ELEMENT_LIMIT, ROW_ROOM
 from snesl_runtime.nodes.kernels import KernelNode
 from snesl_runtime.plan import Role, Step
-from snesl_runtime.scheduling.launching import BY_ROW, ELEMENT_LIMIT, ROW_ROOM, Launches
+from snesl_runtime.scheduling.launching import BY_ROW, Launches
 from snesl_runtime.scheduling.queues import Queue, Reader
 from snesl_runtime.scheduling.sizes import Sizes
 

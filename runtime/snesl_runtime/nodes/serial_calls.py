@@ -16,8 +16,8 @@ from snesl_runtime.columns import Array
 from snesl_runtime.devices.base import PROGRESS_WORDS
 from snesl_runtime.memory import Block, Memory
 from snesl_runtime.plan import Purpose, Slot, Step
+from snesl_runtime.scheduling.entries import Entries, Values
 from snesl_runtime.scheduling.launching import Launches
-from snesl_runtime.scheduling.queues import Entries, Values
 
 _LEFT = 2  # As in include/cpu/serial.hpp.
 

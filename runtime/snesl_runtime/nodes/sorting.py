@@ -29,9 +29,7 @@ class SortNode(Node):
     ) -> None:
         super().__init__([queues[port.stream] for port in step.outputs])
         self._step, self._sizes, self._memory, self._launches = step, sizes, memory, launches
-        self.inputs = [
-            Reader(self, queues[x.stream], [queues[gate] for gate in x.gates]) for x in step.inputs
-        ]
+        self.inputs = [Reader.of(self, port, queues) for port in step.inputs]
         self._purpose = Purpose("this sort", step.place, "give it more memory")
         self._row = self._position = 0
 
@@ -50,7 +48,7 @@ class SortNode(Node):
         return True
 
     def _finish_if_drained(self) -> bool:
-        if any(x.is_complete() and x.cursor >= x.limit() for x in self.inputs):
+        if any(x.is_drained() for x in self.inputs):
             self.finish()
         return self.is_finished
 

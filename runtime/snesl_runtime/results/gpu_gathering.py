@@ -11,7 +11,8 @@ from snesl_runtime.devices.resident import DeviceArray
 from snesl_runtime.errors import RunError
 from snesl_runtime.memory import Block, Memory
 from snesl_runtime.plan import Stream
-from snesl_runtime.scheduling.queues import Entries, Queue
+from snesl_runtime.scheduling.entries import Entries
+from snesl_runtime.scheduling.queues import Queue
 from snesl_runtime.scheduling.sizes import Sizes
 from snesl_runtime.types import Scalar
 

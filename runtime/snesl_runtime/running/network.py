@@ -32,8 +32,9 @@ from snesl_runtime.plan import (
 from snesl_runtime.results.host_queues import ResultQueue
 from snesl_runtime.running.outline import Outline, outline_of
 from snesl_runtime.running.unscheduled import run_unscheduled
+from snesl_runtime.scheduling.entries import Entries, Values, storage_bytes
 from snesl_runtime.scheduling.launching import Begun, Launches
-from snesl_runtime.scheduling.queues import Entries, Queue, Reader, Values, storage_bytes
+from snesl_runtime.scheduling.queues import Queue, Reader
 from snesl_runtime.scheduling.scheduler import Node, Onlooker, Scheduler, Task
 from snesl_runtime.scheduling.sizes import Sizes
 
@@ -47,7 +48,7 @@ _NODES: dict[Control, type[InvocationNode]] = {
 
 
 @dataclass(slots=True)
-class Workshop:
+class Shared:
     """What all the plans of one run have in common."""
 
     memory: Memory
@@ -63,9 +64,9 @@ class Workshop:
 class Frame:
     """Close it when it has ended, or failed."""
 
-    def __init__(self, shop: Workshop, sizes: Sizes, depth: int = 0, number: int = -1) -> None:
-        self.shop, self._number = shop, number
-        self.memory, self.sizes, self.depth = shop.memory, sizes, depth
+    def __init__(self, shared: Shared, sizes: Sizes, depth: int = 0, number: int = -1) -> None:
+        self.shared, self._number = shared, number
+        self.memory, self.sizes, self.depth = shared.memory, sizes, depth
         self.queues: list[Queue] = []
         self.nodes: list[Node] = []
         self.callers: dict[int, list[Node]] = {}
@@ -90,18 +91,18 @@ class Frame:
 
     def start(self, network: Network, outline: Outline, recording: Recording | None = None) -> None:
         """Runs the steps that need no scheduler, and makes nodes of the rest."""
-        shop, queues = self.shop, self.queues
+        shared, queues = self.shared, self.queues
         if network.tables:
-            shop.binder.bind_tables(network.tables, queues)
+            shared.binder.bind_tables(network.tables, queues)
         if network.chunk_size is not None:
             queues[network.chunk_size].hold(np.array([self.sizes.inner_chunk], np.int64))
         if network.arguments:
-            self.nodes += shop.binder.bind(network.arguments, queues)
+            self.nodes += shared.binder.bind(network.arguments, queues)
         legs = () if self.nodes else outline.legs
         if recording:
             recording.keep(queues)
         cues = recording.cues if recording else None
-        ended, begun = run_unscheduled(legs, queues, self.sizes, shop.launches, cues)
+        ended, begun = run_unscheduled(legs, queues, self.sizes, shared.launches, cues)
         self._ran_unscheduled = ended == len(network.steps) and not self.nodes
         if not self._ran_unscheduled:
             if recording:
@@ -113,7 +114,7 @@ class Frame:
         for queue in queues:
             queue.watch_length()
         logs: dict[int, list[Launch]] = defaultdict(list)
-        launches, sizes = self.shop.launches, self.sizes
+        launches, sizes = self.shared.launches, self.sizes
         for step in steps:
             if isinstance(step, Invocation):
                 self.nodes.append(_NODES[step.control](step, self))
@@ -156,23 +157,26 @@ class Frame:
         recording: Recording | None = None,
     ) -> Generator[Task, object, Values]:
         """The results of a procedure. This frame stands still meanwhile."""
-        shop = self.shop
-        shop.reaches[self._number] = self.sizes.reach
+        shared = self.shared
+        shared.reaches[self._number] = self.sizes.reach
         is_first_call = is_call and not self.depth
         held = storage_bytes(given.values()) if is_first_call else 0
-        reach = shop.reaches.get(number) or (0 if is_call else _longest_vector(given))
+        reach = shared.reaches.get(number) or (0 if is_call else _longest_vector(given))
         sizes = self.sizes.expecting(max(rows, reach), held)
         if is_call and self.depth:
             for queue in self.queues:
                 queue.trim()
-        inner, procedure = Frame(shop, sizes, self.depth + is_call, number), shop.procedures[number]
+        inner, procedure = (
+            Frame(shared, sizes, self.depth + is_call, number),
+            shared.procedures[number],
+        )
         try:
             with recording.lending(given) if recording else nullcontext():
                 readers = inner._start_procedure(procedure, given, rows, recording)
             del given
             if readers is not None:
                 yield Scheduler(inner.nodes).to_the_end()
-            shop.reaches[number] = sizes.reach
+            shared.reaches[number] = sizes.reach
             if readers is None:
                 return {leaf.name: _all_of(leaf, inner.queues) for leaf in procedure.results}
             return {name: x.queue.entries(0, x.limit()) for name, x in readers.items()}
@@ -193,10 +197,7 @@ class Frame:
         if not self.nodes:
             return None
         onlooker = Onlooker()
-        return {
-            leaf.name: Reader(onlooker, queues[leaf.stream], [queues[gate] for gate in leaf.gates])
-            for leaf in procedure.results
-        }
+        return {leaf.name: Reader.of(onlooker, leaf, queues) for leaf in procedure.results}
 
 
 def _longest_vector(values: Values) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from snesl_runtime.plan import Plan, Procedure, Role, Stream
-from snesl_runtime.results.collecting import Form, form_of, lengths_in
+from snesl_runtime.results.forms import Form, form_of, lengths_in
 from snesl_runtime.results.host_queues import Growth
 from snesl_runtime.running.unscheduled import Leg, legs_of
 

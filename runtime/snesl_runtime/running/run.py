@@ -12,9 +12,10 @@ from snesl_runtime.devices.base import Module
 from snesl_runtime.memory import Memory
 from snesl_runtime.nodes.binding import Binder
 from snesl_runtime.plan import Part, Plan
-from snesl_runtime.results.collecting import Results, whole_result
+from snesl_runtime.results.collecting import Results
+from snesl_runtime.results.forms import whole_result
 from snesl_runtime.results.gpu_gathering import Allowance, KeptQueue
-from snesl_runtime.running.network import Frame, Workshop
+from snesl_runtime.running.network import Frame, Shared
 from snesl_runtime.running.outline import outline_of
 from snesl_runtime.scheduling.launching import Launches
 from snesl_runtime.scheduling.queues import Queue
@@ -50,8 +51,8 @@ class Run:
         self._memory = Memory(self._opening.__enter__(), self._memory_cap, in_place)
         self._binder = Binder(self._arguments, reread, self._memory, self._chunk, in_place)
         self._launches = Launches(self._memory.call)
-        shop = Workshop(self._memory, self._binder, self._plan.procedures, self._launches, in_place)
-        self._frame = Frame(shop, Sizes.at_top(self._top_chunk, self._window, self._chunk))
+        shared = Shared(self._memory, self._binder, self._plan.procedures, self._launches, in_place)
+        self._frame = Frame(shared, Sizes.at_top(self._top_chunk, self._window, self._chunk))
         return self
 
     def __exit__(self, *details: Any) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from snesl_runtime.devices.base import PROGRESS_WORDS, Cue
+from snesl_runtime.devices.base import PROGRESS_WORDS, Cue, limit_word
 from snesl_runtime.memory import Block
 from snesl_runtime.plan import UNIT_STREAM, Network, Plan, Procedure, Role, Step
 from snesl_runtime.results.host_queues import take_storage
@@ -21,8 +21,6 @@ from snesl_runtime.scheduling.launching import (
     Begun,
     Launches,
     Viewer,
-    failure,
-    limit_word,
     pending,
     progress_word,
 )
@@ -95,9 +93,7 @@ def run_unscheduled(
         else:
             launch = call.prepare(step, sizes.window)
             progress = launch(view)
-            if fault := call.fault():
-                launches.count += 1
-                raise failure(step, fault)
+            launches.raise_any_failure(step)
             if not _has_ended(leg, view, progress):
                 view[ADDRESSES] = [0] * len(leg.addressed)
                 return number, Begun(launch, view, progress)

@@ -5,14 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from snesl_runtime.devices.base import ELEMENT_LIMIT, ROW_LIMIT, limit_word
 from snesl_runtime.plan import SORT_KERNEL, Input, Network, Output, Plan, Role, Shape, Step
-from snesl_runtime.scheduling.launching import (
-    DRIVERS,
-    ELEMENT_LIMIT,
-    ROW_LIMIT,
-    limit_word,
-    progress_word,
-)
+from snesl_runtime.scheduling.launching import DRIVERS, progress_word
 
 
 class Work(NamedTuple):

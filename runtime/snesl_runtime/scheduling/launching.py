@@ -9,14 +9,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from snesl_runtime.check_messages import filled
-from snesl_runtime.devices.base import PROGRESS_WORDS, Call, Fault, Launcher
+from snesl_runtime.devices.base import (
+    AHEAD_LIMIT,
+    ELEMENT_LIMIT,
+    FIRST_PORT,
+    PORT_WORDS,
+    PROGRESS_WORDS,
+    ROW_LIMIT,
+    ROW_ROOM,
+    Call,
+    Fault,
+    Launcher,
+)
 from snesl_runtime.errors import RunError
 from snesl_runtime.plan import Input, Output, Role, Shape, Step
 from snesl_runtime.scheduling.queues import NEVER, Queue
 
-ROW_LIMIT, ROW_ROOM, ELEMENT_LIMIT, AHEAD_LIMIT, WINDOW, _PORTS = range(6)
-_PORT_WORDS = 3  # An address, a limit and a watermark.
-ADDRESSES = slice(_PORTS, None, _PORT_WORDS)
+ADDRESSES = slice(FIRST_PORT, None, PORT_WORDS)
 
 BY_ROW = (Role.ENDS, Role.ROW, Role.BOUNDS)
 # The roles of the inputs whose end ends a step.
@@ -36,6 +45,12 @@ _BOUNDED = {
 class Launches:
     call: Call
     count: int = 0
+
+    def raise_any_failure(self, step: Step) -> None:
+        """Of the launch just made, which then counts although it is never published."""
+        if fault := self.call.fault():
+            self.count += 1
+            raise _failure(step, fault)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,10 +95,6 @@ class Viewer:
             view += (0, 0, 0)
 
 
-def limit_word(port_number: int) -> int:
-    return _PORTS + _PORT_WORDS * port_number + 1
-
-
 def progress_word(port: Input | Output) -> int:
     """The word of a launch's progress that says how far it has gone along a stream that moves."""
     if port.mark is not None:
@@ -99,14 +110,14 @@ def pending(shape: Shape, view: Sequence[int], row: int, position: int) -> int:
     if row_limit <= row:
         return 0
     if shape is Shape.ENDS:
-        _, closed, watermark = view[_PORTS : _PORTS + _PORT_WORDS]
+        _, closed, watermark = view[FIRST_PORT : FIRST_PORT + PORT_WORDS]
         if closed <= row:
             return min(element_limit, watermark) - position
         row_limit = min(row_limit, closed)
     return max(min(row_limit, row_room) - row, element_limit - position)
 
 
-def failure(step: Step, fault: Fault) -> RunError:
+def _failure(step: Step, fault: Fault) -> RunError:
     site = step.sites[fault.site - 1]
     unsigned = {i for i, is_unsigned in enumerate(site.unsigned) if is_unsigned}
     values = [x % 2**64 if i in unsigned else x for i, x in enumerate(fault.values)]

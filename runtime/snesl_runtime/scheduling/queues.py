@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
 from snesl_runtime.columns import Array
 from snesl_runtime.memory import Block, Memory
-from snesl_runtime.plan import Name, Purpose, Stream
+from snesl_runtime.plan import Input, Leaf, Named, Stream
+from snesl_runtime.scheduling.entries import Entries
 from snesl_runtime.scheduling.overlap import Overlapping, bus_of
 from snesl_runtime.scheduling.sizes import Sizes
 
@@ -30,50 +30,6 @@ class Party(Protocol):
     def starved_queues(self) -> Iterable[Queue]: ...
 
     def full_queues(self) -> Iterable[Queue]: ...
-
-
-@dataclass(slots=True)  # Never changed, but a frozen one is slow to make.
-class Entries:
-    """Neighbouring entries where they lie, and the storage that they may name."""
-
-    block: Block | None
-    first: int
-    count: int
-    entry_size: int
-    pins: frozenset[Block] = frozenset()
-
-    def address(self) -> int:
-        return self.block.address + self.first * self.entry_size if self.block else 0
-
-    def part(self, start: int, count: int) -> Entries:
-        return Entries(self.block, self.first + start, count, self.entry_size, self.pins)
-
-    def read(self, memory: Memory, dtype: str) -> Array:
-        array = np.empty(self.count, dtype)
-        if self.block and self.count:
-            memory.call.read(self.block.buffer, self.first * self.entry_size, array)
-        return array
-
-    def copy_to(self, memory: Memory, target: Block, at: int) -> None:
-        if self.block and self.count:
-            size, source = self.entry_size, self.block.buffer
-            memory.call.copy(target.buffer, at * size, source, self.first * size, self.count * size)
-
-    @staticmethod
-    def joined(parts: Sequence[Entries], memory: Memory, purpose: Purpose) -> Entries:
-        count, size = sum(part.count for part in parts), parts[0].entry_size
-        block, at = memory.allocate(size << count.bit_length(), purpose), 0
-        for part in parts:
-            part.copy_to(memory, block, at)
-            at += part.count
-        return Entries(block, 0, count, size, frozenset().union(*(part.pins for part in parts)))
-
-
-Values: TypeAlias = dict[Name, Entries]  # What a procedure is given, or gives.
-
-
-def storage_bytes(values: Iterable[Entries]) -> int:
-    return sum(block.size for block in frozenset().union(*(each.pins for each in values)))
 
 
 class Queue:
@@ -343,6 +299,12 @@ class Reader:
         self._gate_queues = gates
         queue.readers.append(self)
 
+    @staticmethod
+    def of(owner: Party, port: Input | Leaf | Named, queues: Sequence[Queue]) -> Reader:
+        """`queues` has one for each stream of the port's network."""
+        counts_elements = isinstance(port, Input) and port.counts_elements
+        return Reader(owner, queues[port.stream], [queues[x] for x in port.gates], counts_elements)
+
     def limit(self) -> int:
         limit = self.queue.end if self.holds_entries else self.queue.watermark
         return self.queue.vouched(limit, self._gate_queues)[0] if self.gates else limit
@@ -356,6 +318,9 @@ class Reader:
             if gate.queue.is_done and gate.queue.watermark <= self.limit():
                 return True
         return self.queue.is_done and all(gate.queue.is_done for gate in self.gates)
+
+    def is_drained(self) -> bool:
+        return self.is_complete() and self.cursor >= self.limit()
 
     def prefix_end(self) -> int | None:
         """The limit, if a gate has made it final."""

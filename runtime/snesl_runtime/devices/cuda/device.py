@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from snesl_runtime.columns import Array
-from snesl_runtime.devices.base import Buffer, Fault, Launcher, NativeCode, Round
+from snesl_runtime.devices.base import Buffer, Fault, Launcher, NativeCode, Round, launch_words
 from snesl_runtime.devices.cuda.context import (
     Context,
     disown_after_fork,
@@ -31,9 +31,6 @@ from snesl_runtime.devices.resident import DeviceArray
 from snesl_runtime.errors import InputError, RunError
 from snesl_runtime.plan import Step
 
-# Of `Launch` in include/common/kernel.hpp.
-_WORDS_BEFORE_PORTS = 8
-_PORT_WORDS = 3
 _RESULT_SHARE = 4  # A result may take one part in so many of the device's free memory.
 
 # A primary context is retained once and kept: pycuda cannot release one properly.
@@ -157,10 +154,8 @@ class CudaModule:
         """Needs the context current."""
         kernels = self._loaded.kernels
         if step.kernel not in kernels:
-            words = _WORDS_BEFORE_PORTS + _PORT_WORDS * (len(step.inputs) + len(step.outputs))
-            kernels[step.kernel] = Kernel(
-                self.device.context, self.device.streams, self._loaded.module, step.kernel, words
-            )
+            context, streams, size = self.device.context, self.device.streams, launch_words(step)
+            kernels[step.kernel] = Kernel(context, streams, self._loaded.module, step.kernel, size)
         return kernels[step.kernel]
 
 

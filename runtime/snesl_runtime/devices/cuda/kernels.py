@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from snesl_runtime.devices.base import WINDOW
 from snesl_runtime.devices.cuda.context import Context
 from snesl_runtime.devices.cuda.images import GEOMETRY_SUFFIX, PASS_SUFFIXES
 from snesl_runtime.devices.cuda.streams import Streams
@@ -18,7 +19,6 @@ _REGISTER_UNIT = 256  # A warp is given registers in multiples of this,
 _SCHEDULERS = 4  # from one of the equal parts of a multiprocessor's register file.
 _SHARED_OVERHEAD = 1024  # The bytes of shared memory that the system takes for each block.
 _MOST_SECTIONS = 1 << 17  # Of a look-back in one launch, which sets the size of its board.
-_WINDOW = 4  # Its place among a launcher's words.
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ class Kernel:
         if geometry.notice_bytes:
             scratch, serial = workspace.board(_MOST_SECTIONS * geometry.notice_bytes)
             most = _MOST_SECTIONS * geometry.longest_span * (threads // _LANES)
-            words = [*words[:_WINDOW], min(words[_WINDOW], most), *words[_WINDOW + 1 :]]
+            words = [*words[:WINDOW], min(words[WINDOW], most), *words[WINDOW + 1 :]]
         else:  # The spine has a leaf for each warp, and at most as many nodes again above them.
             nodes = 2 * blocks * (threads // _LANES)
             scratch, serial = workspace.spine(nodes * geometry.node_bytes), 0

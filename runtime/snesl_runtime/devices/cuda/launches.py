@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from snesl_runtime.devices.base import PROGRESS_WORDS, Fault, Round
+from snesl_runtime.devices.base import (
+    ELEMENT_LIMIT,
+    PROGRESS_WORDS,
+    ROW_LIMIT,
+    ROW_ROOM,
+    WINDOW,
+    Fault,
+    Round,
+    limit_word,
+)
 from snesl_runtime.devices.cuda.kernels import Kernel
 from snesl_runtime.devices.cuda.transfers import Transfers
 from snesl_runtime.devices.cuda.workspace import CONTEXTS, Workspace
@@ -109,16 +118,14 @@ def _is_foregone(step: Step) -> bool:
 
 def _flat_progress(words: Sequence[int], position: int) -> tuple[int, int]:
     """The position and `more`, as `find_window` in include/common/window.hpp finds them."""
-    _, _, element_limit, _, window = words[:5]
-    stop = max(element_limit, position)
+    stop, window = max(words[ELEMENT_LIMIT], position), words[WINDOW]
     return min(stop, position + window), int(stop > position + window)
 
 
 def _most_steps(shape: Shape, words: Sequence[int], row: int, position: int) -> int:
     """How long the window can be, as far as the host knows without seeing the descriptor."""
-    row_limit, row_room, element_limit, _, window = words[:5]
+    row_limit = min(words[ROW_LIMIT], words[ROW_ROOM])
     if shape is Shape.ENDS:
-        _, closed, _ = words[5:8]
-        row_limit = min(row_limit, closed)
-    rows = 0 if shape is Shape.FLAT else max(min(row_limit, row_room) - row, 0)
-    return min(rows + max(element_limit - position, 0), window)
+        row_limit = min(row_limit, words[limit_word(0)])
+    rows = 0 if shape is Shape.FLAT else max(row_limit - row, 0)
+    return min(rows + max(words[ELEMENT_LIMIT] - position, 0), words[WINDOW])
