@@ -467,3 +467,12 @@ def defined_by(statement: Statement) -> tuple[Variable, ...]:
 def variables_read(block: Block, *operands: Operand | None) -> list[Variable]:
     read = [x for statement in statements(block) for x in used_by(statement)]
     return list(dict.fromkeys(x for x in (*read, *operands) if isinstance(x, Variable)))
+
+
+def vouches_for(check: Require, load: Assign) -> bool:
+    """Whether a check of a load's index makes the load safe even where its guard fails.
+
+    Not if the load is in a further branch. The check is then that of a vector which is never
+    stored: an index into `tab(u ++ v)` may lie far past the end of `u`.
+    """
+    return check.guard == load.guard

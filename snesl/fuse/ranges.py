@@ -78,18 +78,19 @@ class _Prover:
     def with_shortcuts(self, block: ir.Block) -> ir.Block:
         """A checked load needs no guard, and a clamp on its index is claimed to do nothing. Its
         neighbours are then read as one vector."""
-        checks: dict[Operand, Operand] = {
-            x.target: x.ok for x in block if isinstance(x, ir.Require)
+        checks: dict[Operand, ir.Require] = {
+            x.target: x for x in block if isinstance(x, ir.Require)
         }
         shortcuts: dict[Operand, ir.Expression | Operand] = {}
         for statement in block:
             match statement:
                 case ir.Assign(expression=ir.Read(ir.Variable() as address, index) as read):
-                    terms = self._terms(index)
-                    checked = [x for x in terms if self._is(checks.get(x), "lt")]
-                    for term in checked:
-                        self._unclamp(self._actuals[term], shortcuts)
-                    if checked and statement.guard and address.level is not ir.Level.ELEMENT:
+                    terms = (checks[x] for x in self._terms(index) if x in checks)
+                    checked = [x for x in terms if self._is(x.ok, "lt")]
+                    for check in checked:
+                        self._unclamp(check.value, shortcuts)
+                    is_safe = any(ir.vouches_for(x, statement) for x in checked)
+                    if is_safe and statement.guard and address.level is not ir.Level.ELEMENT:
                         self._claim(address)  # That of a row outside the branch may be null.
                         shortcuts[statement.target] = read
         return tuple(

@@ -108,10 +108,11 @@ class Lowering(ABC):
                 is_index, values = target in self._survey.indices, [*map(self._value, args)]
                 return self.arithmetic.apply(primitive, values, place.guard | own, is_index)
             case ir.Read() as read:
-                return self.arithmetic.of(self._read(read, target, own, place))
+                return self.arithmetic.of(self._read(statement, read, own, place))
         raise UnsuitableError
 
-    def _read(self, read: ir.Read, target: ir.Variable, own: Guard, place: Place) -> Node:
+    def _read(self, load: ir.Assign, read: ir.Read, own: Guard, place: Place) -> Node:
+        target = load.target
         g, index, guard = self.g, self._value(read.index), place.guard | own
         if isinstance(read.source, str):
             address = Value(g.native(f"reinterpret_cast<u64>(env.{read.source})", U64))
@@ -119,7 +120,7 @@ class Lowering(ABC):
             index = self.arithmetic.apply("add", [index, offset], guard, False)
         else:
             address = self._value(read.source)
-            if self._survey.is_checked(read.index):
+            if self._survey.is_checked(load, read.index):
                 return self._loads.load(target.type, address, index, guard, plain(guard), g.run)
         needed = own | {x for x in place.guard if not x.varies}
         return self._loads.load(target.type, address, index, guard, needed, place.scope)

@@ -73,11 +73,12 @@ class Survey:
                 return compute
         return None
 
-    def is_checked(self, index: ir.Operand) -> bool:
+    def is_checked(self, load: ir.Assign, index: ir.Operand) -> bool:
         """Whether it is a vector's start plus what has been checked against its length."""
         total = self._computation(index, "add")
-        checks = map(self._definitions.get, total.args if total else [index])
-        return any(isinstance(x, ir.Require) and self._computation(x.ok, "lt") for x in checks)
+        terms = map(self._definitions.get, total.args if total else [index])
+        checks = (x for x in terms if isinstance(x, ir.Require) and self._computation(x.ok, "lt"))
+        return any(ir.vouches_for(x, load) for x in checks)
 
     def operator(self, carried: ir.Carried) -> str | None:
         """The primitive with which the loop only folds into it, so that it can be regrouped."""
