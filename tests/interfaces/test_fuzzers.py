@@ -21,3 +21,12 @@ def test_seeds_are_accepted(name):
 def test_a_header_that_is_shorter_than_the_rows_of_its_table():
     with pytest.raises(InputError, match="line 3, row 0: found 3 cells, but the table has 2"):
         text_tables.type_of(texts.source("a,b\nx\n1,2,3\nx,y\n", "csv"))
+
+
+def test_titles_that_outnumber_the_rows_do_not_set_the_width():
+    assert str(text_tables.type_of(texts.source("a,\na,\na,\n,,c\n1\n", "csv"))) == "{int}"
+
+
+def test_json_keys_need_not_be_utf8():
+    data = b'{"b\xff": 2}\n{"b": 1, "a\xf5": 0}\n'
+    assert texts.rows(data, "jsonl", texts.record(b=texts.INT)) == [{"b": 2}, {"b": 1}]

@@ -67,7 +67,8 @@ def table_type(source: TextFile, lines: Lines) -> Type:
     if is_ragged:
         first = next(filter(_numbers_in, rows))
     above = [row for row in all_rows if row.line < first.line + is_header]
-    data, width = [row for row in rows if row.line >= first.line + is_header], usual_width(rows)
+    data = [row for row in rows if row.line >= first.line + is_header]
+    width = usual_width([row for row in rows if row.line >= first.line])
     used = max(row.filled for row in [first, *data] if is_ragged or row.width == width)
     start = Start(len(above), first if is_header else None)
     table = Table(source, lines, Shape(separator, start, above, data, width, used, range(used)))
