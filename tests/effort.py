@@ -7,7 +7,14 @@ everything, with the product's compiler flags.
 
 import os
 
+import pytest
+
 IS_THOROUGH = os.environ.get("SNESL_TEST_THOROUGH") == "1"
+
+# AddressSanitizer reserves terabytes of addresses.
+caps_memory = pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""), reason="a cap on memory stops the sanitizer"
+)
 
 
 def sample(items, stride, first=0):

@@ -69,12 +69,12 @@ constexpr i64 kTextBytes = 7, kMoreText = 8;
 
 SNESL_INLINE u64 text_word(const u8* bytes, i64 length) {
   u64 word = 0;
-#if defined(__CUDACC__) || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#if defined(__CUDACC__) || defined(__SANITIZE_ADDRESS__) || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
   for (i64 i = 0; i < least(length, kTextBytes); i++) word |= u64(bytes[i]) << (56 - 8 * i);
 #else
   if (length <= 0) return 0;
   // The lengths of words are too irregular for a branch. So it reads past the end of the text,
-  // but never past the end of its page.
+  // but never past the end of its page. AddressSanitizer would object, and gets the loop above.
   if (__builtin_expect(u64(bytes) % 4096 <= 4096 - 8, 1)) __builtin_memcpy(&word, bytes, 8);
   else __builtin_memcpy(&word, bytes, least(length, 8));
   word = __builtin_bswap64(word) & ~(~0ull >> 8 * least(length, kTextBytes));
