@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from snesl.codegen_c.members import method
 from snesl.codegen_c.statements import applied, atomic, block, c_type, indented, operand
 from snesl.fuse import ir
-from snesl.primitives import PRIMITIVES
 
 InItem = Callable[[ir.Operand], str]
 
@@ -21,18 +20,6 @@ def item_operands(deposit: ir.Deposit) -> list[ir.Operand]:
 
 def _is_uniform(value: ir.Operand) -> bool:
     return isinstance(value, ir.Literal) or value.level is ir.Level.SETUP
-
-
-def element_cost(kernel: ir.Kernel) -> int:
-    """Of the code before the deposits, without that for rows; 0 where there are none."""
-
-    def cost(statement: ir.Statement) -> int:
-        match statement:
-            case ir.Assign(expression=ir.Compute(primitive=name)):
-                return PRIMITIVES[name].cost
-        return kernel.cost if isinstance(statement, ir.Invoke) else 1
-
-    return sum(map(cost, kernel.element)) if kernel.deposits else 0
 
 
 def members(kernel: ir.Kernel, in_item: InItem) -> Iterator[str]:

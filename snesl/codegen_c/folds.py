@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from snesl.codegen_c.members import Fields, array_by_field, method, struct
-from snesl.codegen_c.statements import c_type, operand
+from snesl.codegen_c.statements import c_type, function, operand
 from snesl.fuse import ir
 from snesl.primitives import PRIMITIVES
 from snesl_runtime.types import Scalar
 
 TypesOf = Callable[[ir.Accumulator], Sequence[Scalar]]
+_ORDERINGS = {"lt", "le", "gt", "ge"}
+_LOGIC = {"select", "and", "or", "not", "eq", "ne", "is_nan"}
 
 
 def field_name(accumulator: int, component: int) -> str:
@@ -36,7 +39,9 @@ def members(kernel: ir.Kernel, in_item: Callable[[ir.Operand], str]) -> Iterator
     yield from _choice("Partial", partial)
     if kernel.has_scans:
         yield from _choice("Fold", wide)
-    yield from _combination("Partial", "join", folds, _partial_types)
+    yield from _lone_operators(kernel)
+    yield from _combination("Partial", "join", folds, _partial_types, is_lone=False)
+    yield from _combination("Partial", "join_one", folds, _partial_types)
     if kernel.decides:
         tests = [f"{'!' * (x.operator == 'band')}a.{field_name(i, 0)}" for i, x in enumerate(folds)]
         yield from method("bool is_decided(Fold a)", [f"return {' && '.join(tests)};"])
@@ -93,13 +98,38 @@ def _primitives(folds: Sequence[ir.Accumulator]) -> Iterator[str]:
     yield from method(signature, calls, "template <class O, class I, class F> ")
 
 
+def _lone_operators(kernel: ir.Kernel) -> Iterator[str]:
+    """Each operator again, with the primitives that suit code outside vector loops."""
+    names = {x.operator for x in kernel.accumulators if not x.is_primitive}
+    for code in kernel.functions:
+        if code.name in names:
+            namespace = "picking" if _keeps_the_better(code) else "lone"
+            yield from function(replace(code, name=f"lone_{code.name}"), namespace)
+
+
+def _keeps_the_better(code: ir.Function) -> bool:
+    """Whether it only compares its operands and picks among them, as `max_by` does."""
+    steps = [x.expression for x in code.body if isinstance(x, ir.Assign)]
+    if not all(isinstance(x, ir.Compute) and x.primitive in _ORDERINGS | _LOGIC for x in steps):
+        return False
+    orderings = (x for x in steps if isinstance(x, ir.Compute) and x.primitive in _ORDERINGS)
+    return any(all(map(_is_own, x.args)) for x in orderings)
+
+
+def _is_own(value: ir.Operand) -> bool:
+    return isinstance(value, ir.Variable) and value.level is ir.Level.ELEMENT
+
+
 def _combination(
-    type_: str, name: str, folds: Sequence[ir.Accumulator], types_of: TypesOf
+    type_: str, name: str, folds: Sequence[ir.Accumulator], types_of: TypesOf, is_lone: bool = True
 ) -> Iterator[str]:
-    body = [f"{type_} both{{}};"]
+    """The result is put together last, or g++ would keep a struct with padding in memory."""
+    results = _fields(folds, types_of)
+    body = ["namespace snesl = lone;"] * is_lone
+    body.append(" ".join(f"{c_type(t)} {x}{{}};" for x, t in results.items()))
     for i, each in enumerate(folds):
-        fields = [field_name(i, j) for j in range(len(each.operands))]
-        a, b, both = ([f"{side}.{x}" for x in fields] for side in ("a", "b", "both"))
+        both = [field_name(i, j) for j in range(len(each.operands))]
+        a, b = ([f"{side}.{x}" for x in both] for side in "ab")
         if _is_count(each):  # It cannot wrap, and g++ knows more ways to add what cannot.
             body.append(f"{both[0]} = {a[0]} + {b[0]};")
         elif each.is_primitive:
@@ -107,5 +137,7 @@ def _combination(
                 f"{both[0]} = {PRIMITIVES[each.operator].cpp((*types_of(each),) * 2, a + b)};"
             )
         else:
-            body.append(f"{each.operator}({', '.join(['env', 'kNever', *a, *b, *both])});")
-    return method(f"{type_} {name}(const Env& env, {type_} a, {type_} b)", [*body, "return both;"])
+            operator = f"lone_{each.operator}" if is_lone else each.operator
+            body.append(f"{operator}({', '.join(['env', 'kNever', *a, *b, *both])});")
+    body.append(f"return {{{', '.join(results)}}};")
+    return method(f"{type_} {name}(const Env& env, {type_} a, {type_} b)", body)

@@ -21,6 +21,7 @@ from snesl.codegen_c.statements import (
 )
 from snesl.fuse import ir
 from snesl.fuse.ir import Level
+from snesl.primitives import PRIMITIVES
 from snesl_runtime.errors import Place
 from snesl_runtime.plan import Role
 from snesl_runtime.types import Scalar
@@ -80,7 +81,7 @@ def _constants(kernel: ir.Kernel, sinks: Sinks, read: Sequence[ir.Variable]) -> 
         "kPulls": len(kernel.demands),
         "kFirstPull": next((i for i, x in enumerate(roles) if x in (Role.PULL, Role.KEEP)), 0),
         "kDeposits": len(kernel.deposits),
-        "kElementCost": deposits.element_cost(kernel),
+        "kElementCost": _element_cost(kernel),
         "kCost": kernel.cost,
     }
     switches = {
@@ -110,6 +111,18 @@ def _constants(kernel: ir.Kernel, sinks: Sinks, read: Sequence[ir.Variable]) -> 
     yield f"static constexpr int {', '.join(f'{k} = {v}' for k, v in numbers.items() if v)};"
     if flags:
         yield f"static constexpr bool {', '.join(flags)};"
+
+
+def _element_cost(kernel: ir.Kernel) -> int:
+    """Without the code for rows, folds and deposits."""
+
+    def cost(statement: ir.Statement) -> int:
+        match statement:
+            case ir.Assign(expression=ir.Compute(primitive=name)):
+                return PRIMITIVES[name].cost
+        return kernel.cost if isinstance(statement, ir.Invoke) else 1
+
+    return sum(map(cost, kernel.element))
 
 
 def _branches(kernel: ir.Kernel) -> bool:

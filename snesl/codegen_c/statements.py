@@ -288,10 +288,12 @@ def signature(code: ir.Function) -> str:
     return f"bool {code.name}({', '.join(parameters)})"
 
 
-def function(code: ir.Function) -> Iterator[str]:
+def function(code: ir.Function, namespace: str = "") -> Iterator[str]:
+    """`namespace` is one of include/common/lone.hpp, to take the primitives from."""
     has_budget = code.budget is not None
     kind = "SNESL_INLINE" if code.is_inlined else "SNESL_FUNCTION"
-    body = ["namespace snesl = lone;"] * code.is_lone
+    namespace = namespace or "lone" * code.is_lone
+    body = [f"namespace snesl = {namespace};"] if namespace else []
     body += [f"i64 budget = least({code.budget}, kMostTrips);"] * has_budget
     body += imports(ir.variables_read(code.body, *code.results), ir.Level.SETUP, "env")
     body += long_block(code.body, code.results, has_budget)

@@ -30,6 +30,8 @@ SOURCES = {
     "wc": "(t: {char}) = (count(words(t)), maximum({count(line) : line in lines(t)}))",
     "lines": "(t: {char}) = {count(line) : line in lines(t)}",
     "words": "(t: {char}) = count(words(t))",
+    "picked": """(m: {{i16}}) = {
+        (max_by(\\x -> x / 9, r), reduce(\\(a, b) -> if b > 0 then b else a, 0, r)) : r in m}""",
     "rare": "(n: int) = {i : i in &n | band(i, 1023) == 0}",
 }
 RANDOM = np.random.default_rng(11)
@@ -96,6 +98,14 @@ def test_the_earliest_failure_is_reported_be_it_a_rows_or_an_elements(run):
         run("checked", [*rows[:991], [77]], np.ones(990, np.int64), weights)
     with pytest.raises(RunError, match="index 77, length 5"):
         run("checked", [*rows[:989], [77], [1]], np.ones(990, np.int64), weights)
+
+
+@each_shape
+def test_folds_by_the_programs_own_operators_keep_their_order(run, lengths):
+    argument, rows = drawn(lengths, -99, 99, np.int16)
+    assert run("picked", argument) == [
+        (sorted(r, key=lambda x: -(x // 9))[:1], [0, *(x for x in r if x > 0)][-1]) for r in rows
+    ]
 
 
 @each_shape

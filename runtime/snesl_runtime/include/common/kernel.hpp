@@ -18,6 +18,7 @@
 //   store(env, position, item) the outputs that need nothing from other elements
 //
 //   Partial none(), part(item), join(env, a, b)     all folds, over up to kLongestPartial elements
+//   Partial join_one(env, a, b)                     `join`, for code outside vector loops
 //   Fold widen(partial), combine(env, a, b)         the same, over any number
 //   choose(is_a, a, b)         one of two Partials, or if kScans Folds, with no branch
 //   primitives(out, in, f)     if kPrimitives, and not kHasOneRow: for each field of two Partials,
@@ -174,7 +175,7 @@ struct KernelDefaults {
   static constexpr bool kWholeNumbers = true;  // and one on integers.
   static constexpr int kInputBytes = 0;  // That one element reads from its ports.
   static constexpr int kCost = 1;  // Of one element, roughly in additions.
-  static constexpr int kElementCost = 0;  // Where it has deposits: that of `element` alone.
+  static constexpr int kElementCost = 0;  // That of `element` alone.
 
   struct Partial {};
   struct Fold {};
@@ -188,6 +189,7 @@ struct KernelDefaults {
   static SNESL_INLINE Partial choose(bool, Partial, Partial) { return {}; }
   template <class... A> static SNESL_INLINE void primitives(const A&...) {}
   template <class Env> static SNESL_INLINE Partial join(const Env&, Partial, Partial) { return {}; }
+  template <class E> static SNESL_INLINE Partial join_one(const E&, Partial, Partial) { return {}; }
   template <class Env> static SNESL_INLINE Fold combine(const Env&, Fold, Fold) { return {}; }
   template <class Item> static SNESL_INLINE Words<0> counts(const Item&) { return {}; }
   template <class... A> static SNESL_INLINE void store(const A&...) {}

@@ -61,3 +61,12 @@ template <class T> SNESL_INLINE i32 to_i32(T x) {
 #endif
 
 }  // namespace lone
+
+// For a fold that keeps the best so far. An element rarely beats it, so a branch is predicted, and
+// the next element need not wait for this one's comparison.
+namespace picking {
+using namespace ::lone;
+
+template <class T> SNESL_INLINE T select(bool condition, T a, T b) { return condition ? a : b; }
+
+}  // namespace picking

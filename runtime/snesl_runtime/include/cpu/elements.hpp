@@ -69,6 +69,10 @@ template <class K> constexpr bool kDepositsAtOnce =
 template <class K>
 constexpr bool kVectorises = (!K::kBranches || K::kProves) && !kDepositsAtOnce<K>;
 
+// A fold that does not commute is scalar work too, and light elements are not worth staging for it.
+template <class K>
+constexpr bool kJoinsAtOnce = !K::kCommutes && !K::kProves && K::kElementCost <= 16;
+
 // The compiler regroups a fold of whole numbers by itself, and one that does not commute must not
 // be.
 template <class K> constexpr bool kInLanes = K::kCommutes && !K::kWholeNumbers && kVectorises<K>;
@@ -103,6 +107,18 @@ SNESL_INLINE typename K::Partial fold_vectors(const typename K::Env& env, Range 
         lanes.put(lane, K::join(env, lanes.get(lane), element(first + lane)));
     }
     return join_lanes<K, kLanes<K>>(env, lanes);
+  } else if constexpr (!K::kCommutes) {
+    // Only the joins need be in order, so the elements still go through a vector loop.
+    constexpr i64 kAtOnce = 64;
+    typename K::template Partials<kAtOnce> parts;
+    typename K::Partial total = K::none();
+    for (i64 first = part.low; first < part.high; first += kAtOnce) {
+      const i64 count = least(part.high - first, kAtOnce);
+      SNESL_VECTOR_LOOP
+      for (i64 i = 0; i < count; i++) parts.put(i, element(first + i));
+      for (i64 i = 0; i < count; i++) total = K::join_one(env, total, parts.get(i));
+    }
+    return total;
   } else {
     typename K::Partial total = K::none();
     SNESL_VECTOR_LOOP
@@ -176,9 +192,9 @@ SNESL_INLINE typename K::Partial run_elements(const typename K::Env& env,
       SNESL_KEEP_SCALAR(at);
       if constexpr (kHasStrips<K>)
         if (K::kHasLongFolds && is_called_off(env.context)) return;
-      const auto part = evaluate<K, true>(env, row, at, at - run.start, at == run.start,
+      auto part = evaluate<K, true>(env, row, at, at - run.start, at == run.start,
                                           at + 1 == run.end, stage, at - base);
-      total = K::join(env, total, part);
+      total = K::join_one(env, total, part);
     }
   };
   if constexpr (kHasStrips<K> && !kDepositsAtOnce<K>) {
@@ -186,7 +202,7 @@ SNESL_INLINE typename K::Partial run_elements(const typename K::Env& env,
     if constexpr (K::kSlides) in_strips = run_sliding_strips<K>(env, row, run, stage, base, one_by_one);
     else in_strips = run_strips<K>(env, row, run, stage, base, one_by_one);
     total = K::join(env, total, in_strips);
-  } else if constexpr (!kVectorises<K>) {
+  } else if constexpr (!kVectorises<K> || kJoinsAtOnce<K>) {
     one_by_one(run.from, run.to);
   } else if constexpr (!K::kEdges && !K::kProves && !kInLanes<K>) {
     total = fold_vectors<K>(env, {run.from, run.to}, in_vector);

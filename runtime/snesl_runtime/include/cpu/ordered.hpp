@@ -58,7 +58,7 @@ template <class K> struct Writer {
     alignas(64) typename K::template Staged<64> recent;
     auto take = [&](i64 word, i64 i, bool is_first, bool is_last) SNESL_LAMBDA {
       const i64 at = run.from + word * 64 + i;
-      const auto item = K::element(env, row, at, at - run.start, is_first, is_last);
+      auto item = K::element(env, row, at, at - run.start, is_first, is_last);
       K::store(env, at, item);
       recent.put(i, item);
       if constexpr (kIsSparse) stage.put_values(word * 64 + i, item);
@@ -161,8 +161,8 @@ template <class K> struct Writer {
                                 Counts<K> counts) const {
     const i64 reach = reach_of(kFlag);
     auto take = [&](i64 i) SNESL_LAMBDA {
-      const typename K::Item item = stage.get(i);
-      const Fold before = fold;
+      typename K::Item item = stage.get(i);
+      Fold before = fold;
       if constexpr (K::kScans) fold = K::combine(env, fold, K::widen(K::part(item)));
       K::template emit<kFlag>(env, first.position + i, item, before, fold, counts);
       counts = counts + K::counts(item);

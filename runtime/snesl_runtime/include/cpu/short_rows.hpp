@@ -20,7 +20,10 @@ template <class K> constexpr bool kIgnoresRows = K::kRowless && !K::kEdges && !k
 // A second copy of the element's code takes time to compile, and gains little where that is long
 // and scalar. Rows of one length are predicted well, so they are not worth spreading.
 template <class K> constexpr bool flattens_short_rows() {
-  if (!kHasManyRows<K> || kIgnoresRows<K> || (K::kReduces && !K::kPrimitives)) return false;
+  if (!kHasManyRows<K> || kIgnoresRows<K>) return false;
+  // An operator of the program's own is also tried on pairs that it should not join.
+  const bool is_wide = sizeof(typename K::template Partials<kTile<K>>) > 1 << 19;
+  if (K::kReduces && !K::kPrimitives && (K::kBranches || K::kCost > 96 || is_wide)) return false;
   const bool is_harmless = !K::kBranches && !K::kUsesAddresses && K::kDeposits == 0;
   if (K::kEdges && (!is_harmless || K::kProves || K::kCost > 64)) return false;
   const bool is_light = K::kCost <= 32 && !K::kMayRunLong && K::kDeposits == 0;
@@ -34,6 +37,7 @@ template <class K> constexpr bool flattens_short_rows() {
 // code has only the exits of its loops to save.
 template <class K> constexpr i64 longest_short_row() {
   if (!kVectorises<K>) return 8;
+  if (K::kReduces && !K::kPrimitives) return 48;
   if (kHasStrips<K> && !K::kRowless) return 32;
   if (K::kRowless) return kInLanes<K> ? 256 : 96;
   return K::kCost > 16 ? 96 : 24;
@@ -92,7 +96,7 @@ template <class K> struct Spread {
     });
     for (int k = 0; k < count; k++) {
       const i64 i = filled[k], from = block.bounds[i];
-      const typename K::Row row = K::row(env, block.row + i, block.position + from);
+      typename K::Row row = K::row(env, block.row + i, block.position + from);
       if (!row.ok) return from;
       put(from, block.bounds[i + 1], row, i ? block.position + from : first_start);
     }
@@ -136,7 +140,7 @@ SNESL_INLINE bool evaluate_block(const typename K::Env& env, RowsOf<K> rows, con
   const i64 from = block.position, count = block.elements(), slot = from - base;
   if (count == 0) return true;
   if constexpr (K::kRowless) {
-    const typename K::Row row = K::row(env, block.row, from);
+    typename K::Row row = K::row(env, block.row, from);
     if (!row.ok) return false;
     if constexpr (K::kProves) {
       if (K::passes(env, row, {from, from + count - 1}, {})) {
@@ -155,7 +159,7 @@ SNESL_INLINE bool evaluate_block(const typename K::Env& env, RowsOf<K> rows, con
     const i64 ready = spread.fill(env, block, rows.start(block.row));
     for_each_element<K>(rows, block, ready, [&](i64 i, bool is_first, bool is_last) SNESL_LAMBDA {
       const i64 rank = K::kRanks ? from + i - spread.starts[i] : 0;
-      const typename K::Row row = spread.values.get(i);
+      typename K::Row row = spread.values.get(i);
       parts.put(i, evaluate<K, true>(env, row, from + i, rank, is_first, is_last, stage, slot + i));
     });
     return ready == count;
@@ -166,11 +170,46 @@ template <class K> struct BlockFolds {
   alignas(64) typename K::template Partials<kTile<K> + kMostRowLanes> parts;
   alignas(64) typename K::template Partials<kBlockRows + kMostRowLanes> folds;
 
-  SNESL_INLINE void fold(const Block& block) {
-    K::primitives(folds, parts, [&](auto by, auto* out, const auto* in) SNESL_LAMBDA {
-      fold_rows<decltype(by)>(out, in, block.bounds, block.count);
-    });
+  SNESL_INLINE void fold(const typename K::Env& env, const Block& block) {
+    if constexpr (K::kPrimitives) {
+      K::primitives(folds, parts, [&](auto by, auto* out, const auto* in) SNESL_LAMBDA {
+        fold_rows<decltype(by)>(out, in, block.bounds, block.count);
+      });
+    } else {
+      join_neighbours(env, block);
+      for_each_slot<false>(block.count, [&](i64 row) SNESL_LAMBDA {
+        const i64 from = block.bounds[row], to = block.bounds[row + 1];
+        typename K::Partial total = parts.get(from < to ? from : block.elements());
+        for (i64 i = from + kRowLanes; i < to; i += kRowLanes)
+          total = K::join_one(env, total, parts.get(i));
+        folds.put(row, total);
+      });
+    }
   }
+
+  // Each part becomes the fold of up to kRowLanes elements of its row from there on, in order. The
+  // steps double in length, and each is one vector loop over all the rows.
+  SNESL_INLINE void join_neighbours(const typename K::Env& env, const Block& block) {
+    const i64 count = block.elements();
+    i32 left[kTile<K> + kRowLanes];  // How many elements the row has from there on.
+    for_each_slot<false>(block.count, [&](i64 row) SNESL_LAMBDA {
+      i64 i = block.bounds[row];
+      const i64 to = block.bounds[row + 1];
+      do {
+        SNESL_KEEP_SCALAR(i);
+        SNESL_VECTOR_LOOP
+        SNESL_NO_UNROLLING
+        for (int lane = 0; lane < kRowLanes; lane++) left[i + lane] = i32(to - i) - lane;
+      } while ((i += kRowLanes) < to);
+    });
+    for (int lane = 0; lane < kRowLanes; lane++) parts.put(count + lane, K::none());
+    for (i32 step = 1; step < kRowLanes; step = opaque(2 * step))
+      for_each_slot<true>(count, [&](i64 i) SNESL_LAMBDA {
+        typename K::Partial own = parts.get(i), both = K::join(env, own, parts.get(i + step));
+        parts.put(i, K::choose(left[i] > step, both, own));
+      });
+  }
+
   SNESL_INLINE typename K::Fold of_row(i64 i) const { return K::widen(folds.get(i)); }
 };
 

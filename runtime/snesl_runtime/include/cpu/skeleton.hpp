@@ -1,5 +1,8 @@
 // Runs a generated struct K (see common/kernel.hpp) over one tile of a window's merge path. A row
 // that crosses tiles leaves carries, which are joined in order.
+//
+// Here and in what this includes, a functor's Row, Item and folds are never declared const. If they
+// were, g++ would keep them in memory.
 #pragma once
 #include "deposits.hpp"
 #include "ordered.hpp"
@@ -83,7 +86,7 @@ template <class K> SNESL_INLINE void write_in_turn(Job<K>& job, const typename K
                                                    const Writer<K>& writer,
                                                    const Summary<K>& summary, i64 tile) {
   wait_until([&] { return __atomic_load_n(&job.turn, __ATOMIC_ACQUIRE) == tile; });
-  const typename K::Fold carry = job.carry;
+  typename K::Fold carry = job.carry;
   const Counts<K> counts = job.counts;
   job.pass(env, summary);
   job.counts = counts + writer.total;
@@ -113,7 +116,7 @@ template <class K> void run_tile(void* argument, i64 tile, i64 worker) {
   };
   if constexpr (kOrdered<K>) {
     Writer<K> writer;
-    const Summary<K> summary = stage_tile<K>(env, rows, first, last, writer, job);
+    Summary<K> summary = stage_tile<K>(env, rows, first, last, writer, job);
     write_in_turn(job, env, rows, first, last, writer, summary, tile);
     deposit(writer.stage);
   } else if constexpr (K::kDeposits > 0) {

@@ -22,7 +22,7 @@ SNESL_INLINE Summary<K> walk_rows(const typename K::Env& env, RowsOf<K> rows, Po
     bool closes = K::kShape != Shape::flat && r < last.row;
     run.to = closes ? rows.end(r) : last.position;
     if constexpr (K::kEdges) run.end = r < rows.closed ? rows.end(r) : kNever;
-    const typename K::Partial partial = fold_run(r, run);
+    typename K::Partial partial = fold_run(r, run);
     if (!closes) {
       summary.tail = K::widen(partial);
       return summary;
@@ -40,7 +40,7 @@ SNESL_INLINE Summary<K> walk_filled_rows(const typename K::Env& env, RowsOf<K> r
   if constexpr (kIgnoresRows<K>) first.row = last.row;
   return walk_rows<K>(env, rows, first, last, [&](i64 r, Run run) SNESL_LAMBDA {
     if (run.from == run.to) return K::none();
-    const typename K::Row row = K::row(env, r, run.from);
+    typename K::Row row = K::row(env, r, run.from);
     return row.ok ? fold_run(row, run) : K::none();
   });
 }
@@ -60,7 +60,7 @@ SNESL_INLINE Summary<K> walk_blocks(const typename K::Env& env, RowsOf<K> rows, 
     if constexpr (K::kReduces) {
       BlockFolds<K> folds;
       if (!evaluate_block<K>(env, rows, block, stage, first.position, folds.parts)) return summary;
-      folds.fold(block);
+      folds.fold(env, block);
       for_each_slot<true>(least(block.count, last.row - at.row), [&](i64 i) SNESL_LAMBDA {
         K::store_folds(env, at.row + i, folds.of_row(i));
       });
@@ -75,7 +75,7 @@ SNESL_INLINE Summary<K> walk_blocks(const typename K::Env& env, RowsOf<K> rows, 
   if constexpr (K::kScans && !K::kReduces) {  // It needs only the fold of the open row.
     const i64 open = rows.start(last.row);
     for_each_slot<false>(last.position - open, [&](i64 i) SNESL_LAMBDA {
-      const auto part = K::part(stage.get(open - first.position + i));
+      auto part = K::part(stage.get(open - first.position + i));
       summary.tail = K::combine(env, summary.tail, K::widen(part));
     });
   }
