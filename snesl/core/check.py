@@ -202,7 +202,7 @@ def _result_of(operation: Operation, args: list[Type]) -> Type | None:
             return BOOL
         case Operation.SCATTER, [Vector(element), pairs, result] if result == args[0]:
             return result if pairs == Sequence(Tuple((INT, element))) else None
-        case Operation.CHUNK, [Scalar.I64]:
+        case Operation.CHUNK | Operation.KNOWN, [Scalar.I64]:
             return INT
         case Operation.LAG | Operation.VISITED, [first, Sequence(element)] if (
             first == element and is_eager(first)

@@ -103,6 +103,7 @@ class Operation(Enum):
     ENUMERATE = "enumerate"  # ({s}) -> {(int, s)}
     TAKE = "take"  # (int, {s}) -> {s}
     AT_TOP = "at_top"  # (bool) -> bool: whether compiled code evaluates it at most once at a time
+    KNOWN = "known"  # (int) -> int: itself if compiled code has it as a constant, and else 0
     CHUNK = "chunk"  # (int) -> int: the larger of it and the chunk size of compiled code
     VISITED = "visited"  # (t, {t}) -> {t}: the second, which a loop passed on its way to the first
     SCATTER = "scatter"  # ([t], {(int, t)}, [t]) -> [t]: the last, a `scatter` of the others

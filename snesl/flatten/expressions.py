@@ -26,7 +26,7 @@ from snesl.flatten.storing import tabulated
 from snesl.limits import MAX_INLINED_CALLS
 from snesl.source import Span
 from snesl.stream_code.builder import Builder, shape_of
-from snesl.stream_code.ir import ChunkSize, Descriptor, Function, Rate, Stream, is_single
+from snesl.stream_code.ir import ChunkSize, Constant, Descriptor, Function, Rate, Stream, is_single
 from snesl.stream_code.values import (
     Seq,
     Value,
@@ -207,6 +207,8 @@ class Flattener:
                 return prefixes.take(b, scalar(first), sequence(last))
             case Operation.AT_TOP:
                 return b.constant(Scalar.BOOL, is_single(rate))
+            case Operation.KNOWN:
+                return first if isinstance(first, Constant) else b.integer(0)
             case Operation.CHUNK:
                 return b.apply(rate, "max", scalar(first), b.make(ChunkSize, b.top, Scalar.I64))
             case Operation.VISITED:

@@ -11,7 +11,7 @@ from typing import Any
 from snesl.flatten import vectors
 from snesl.flatten.sequences import append_all, lift
 from snesl.stream_code.builder import I64, Builder
-from snesl.stream_code.ir import Descriptor, Rate, Stream, TableAddress
+from snesl.stream_code.ir import Constant, Descriptor, Rate, Stream, TableAddress
 from snesl.stream_code.scalars import STRUCT_CODES
 from snesl.stream_code.values import (
     Cells,
@@ -106,6 +106,8 @@ def inclusive_range(b: Builder, rate: Rate, first: Stream, last: Stream) -> Seq:
     apply = partial(b.apply, rate)
     low, high = (b.convert(rate, Scalar.U64, end) for end in (first, last))
     distance = b.convert(rate, I64, apply("min", apply("sub", high, low), _LONGEST_RANGE - 1))
+    if isinstance(gap := apply("sub", last, first), Constant) and 0 <= gap.value < _LONGEST_RANGE:
+        distance = b.integer(int(gap.value))
     length = apply("select", apply("le", first, last), apply("add", distance, 1), 0)
     descriptor = b.counted(rate, length)
     inner = descriptor.elements

@@ -36,6 +36,7 @@ _IMMEDIATE = (
     Operation.ENTRY,
     Operation.SLICE,
     Operation.AT_TOP,
+    Operation.KNOWN,
     Operation.CHUNK,
     Operation.SCATTER,
     Operation.VISITED,

@@ -48,6 +48,8 @@ def operate(operation: Operation, args: list[Value]) -> Value:
             return last[: max(first, 0)]
         case Operation.AT_TOP:
             return False
+        case Operation.KNOWN:
+            return 0
         case Operation.CHUNK:
             return first
         case Operation.VISITED | Operation.SCATTER:

@@ -88,6 +88,8 @@ def builtin(w: Writer, expr: core.Builtin, args: Sequence[Local]) -> Local:
             return _lag(w, eager(first), source(last), last_type)
         case Operation.AT_TOP:
             return b.constant(Scalar.BOOL, False)
+        case Operation.KNOWN:
+            return b.integer(0)
         case Operation.CHUNK:
             return first
         case Operation.VISITED:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from snesl.stream_code.builder import Builder
 from snesl.stream_code.graph import reachable
 from snesl.stream_code.ir import (
+    Apply,
+    Check,
     Constant,
     Counted,
+    Distribute,
     Function,
     Kept,
     Node,
@@ -43,9 +46,9 @@ def constant_length(link: Counted) -> int | None:
     return int(link.length.value) if isinstance(link.length, Constant) else None
 
 
-def trips(rate: Rate, free: Sequence[Rate] = ()) -> int:
+def trips(rate: Rate) -> int:
     """For one row of the function. An unknown length counts as too many to leave uncharged."""
-    links = (x for x in lineage(rate) if isinstance(x, Counted) and x not in free)
+    links = (x for x in lineage(rate) if isinstance(x, Counted))
     return math.prod(LARGEST_UNCHARGED + 1 if x is None else x for x in map(constant_length, links))
 
 
@@ -80,10 +83,35 @@ def constant_trips(b: Builder, results: Sequence[Stream]) -> int | None:
     return None if None in map(constant_length, loops) else sum(map(trips, loops))
 
 
-def budget_of(b: Builder, results: Sequence[Stream]) -> int | None:
+def budget_of(b: Builder, results: Sequence[Stream], given: Mapping[Stream, Stream]) -> int | None:
+    """`given` has the argument for each parameter. Loops that are sure to be short need none."""
     nodes = own_nodes(results)
     free = walked_links(nodes)
     loops = [x for x in _loops(b, nodes) if x not in free]
-    if sum(trips(x, free) for x in loops) <= LARGEST_UNCHARGED:
+    longest: dict[Rate, int] = {x: _longest(x.length, given) for x in loops}
+    most_trips = [math.prod([longest.get(x, 1) for x in lineage(link)]) for link in loops]
+    if sum(most_trips) <= LARGEST_UNCHARGED:
         return None
     return SHORT_LOOP * len(loops) if plain_links(nodes).issuperset(loops) else NEST_BUDGET
+
+
+def _longest(length: Stream, given: Mapping[Stream, Stream], depth: int = 8) -> int:
+    """A bound on a length, such as that of `v[i:i + 8]` or `take(3, v)`. It is too many to leave
+    uncharged where there is none, or where the length varies and may pass a short loop's."""
+    unknown = LARGEST_UNCHARGED + 1
+
+    def of(*streams: Stream) -> list[int]:
+        return [_longest(x, given, depth - 1) if depth else unknown for x in streams]
+
+    match given.get(length, length):
+        case Constant(value=value):
+            return max(int(value), 0)
+        case Check(value=inner) | Distribute(value=inner):
+            return of(inner)[0]
+        case Apply(primitive="max", args=args):
+            return max(of(*args))
+        case Apply(primitive="select", args=(_, yes, no)):
+            return max(of(yes, no))
+        case Apply(primitive="min", args=args) if (least := min(of(*args))) <= SHORT_LOOP:
+            return least
+    return unknown

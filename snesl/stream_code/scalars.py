@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Sequence
 
@@ -65,6 +66,21 @@ def _other_term(total: Stream, term: Stream) -> Stream | None:
     return None
 
 
+def _offset(stream: Stream, depth: int = 4) -> tuple[Stream, int]:
+    """An integer as another plus a constant."""
+    match stream:
+        case Apply(primitive="add" | "sub" as name, args=(inner, Constant(value=value))) if depth:
+            base, offset = _offset(inner, depth - 1)
+            return base, offset + (int(value) if name == "add" else -int(value))
+    return stream, 0
+
+
+def _is_power_of_two(stream: Stream) -> bool:
+    """And so has an exact reciprocal, in either precision."""
+    fraction, exponent = math.frexp(stream.value) if isinstance(stream, Constant) else (0, 0)
+    return abs(fraction) == 0.5 and abs(exponent) < 100
+
+
 class Scalars(Graph):
     def constant(self, type_: Scalar, value: Value) -> Constant:
         return self.make(Constant, self.top, type_, convert(type_, value))
@@ -102,6 +118,10 @@ class Scalars(Graph):
             return first
         if name == "sub" and type_.is_integer and (term := _other_term(first, last)):
             return term
+        if name == "sub" and type_.is_integer and _offset(first)[0] is _offset(last)[0]:
+            return self.constant(type_, _offset(first)[1] - _offset(last)[1])
+        if name == "div" and type_.is_float and _is_power_of_two(last):
+            return self.apply(rate, "mul", first, self.apply(rate, "div", 1, last))
         if name.startswith("to_") and first.type is type_:
             return first
         if name == "not" and isinstance(first, Apply) and first.primitive == "not":

@@ -42,7 +42,7 @@ def patch_code(kernel: ir.Kernel, item: Sequence[ir.Operand], survey: Survey) ->
     only_stores = all(x.role is Role.ELEMENT for x in kernel.ports if x.is_output)
     if kernel.shape is not Shape.CONSTANT or kernel.is_ordered or not only_stores:
         raise UnsuitableError
-    if kernel.has_recursion or not any(code.budget for code in kernel.functions):
+    if kernel.has_one_row or kernel.has_recursion or not any(x.budget for x in kernel.functions):
         raise UnsuitableError
     patch = _Patch(survey)
     places = [(row, column) for row in range(ROWS) for column in range(COLUMNS)]

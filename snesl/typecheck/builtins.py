@@ -144,6 +144,12 @@ def _at_top(site: Site) -> Term:
     return operation(Operation.AT_TOP, Scalar.BOOL, site.span, _truth(True, site))
 
 
+def _known(site: Site, number: Term) -> Term:
+    """`_known(n)` is n where the compiler has that as a constant, and else 0."""
+    number = site.body.expect(number, Scalar.I64, site.role(0, 1))
+    return operation(Operation.KNOWN, Scalar.I64, site.span, number)
+
+
 def _chunk_or(site: Site, least: Term) -> Term:
     """`_chunk_or(n)` is the chunk size, or n if that is more. No result may depend on it."""
     least = site.body.expect(least, Scalar.I64, site.role(0, 1))
@@ -300,6 +306,7 @@ BUILTINS = _table(
     Builtin("_scattered", 3, _scattered),
     Builtin("_chunk_or", 1, _chunk_or),
     Builtin("_at_top", 0, _at_top),
+    Builtin("_known", 1, _known),
     Builtin("_fail", 3, _fail),
     Builtin("_blank", 0, _blank),
     Builtin("_index", 1, by_index.index),

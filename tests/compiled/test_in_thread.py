@@ -52,6 +52,10 @@ BODIES = {
     "accumulated": """{
       sum(accumulate(\\(s, x) -> (s * 3 + x + #r.u) % 101, #r.v, {x : x in r.v | x % 4 > 0}))
       : r in rows}""",
+    "windows": """{
+      let v = r.v; n = #v - 3
+      in {sum(v[i:i + 3]) * sum({v[j] : j in {i - 1..i + 1}}) + sum(take(4, v[i:])) : i in {1..n}}
+      : r in rows}""",
     "equal entries": "{[#r.u : _ in r.v][#r.v / 67 * 99] : r in rows | #r.v > 0}",
     "a failure": "{sum({r.u[a % 60] : (a, b) in pairs(r.v) | a + b == 197}) : r in rows}",
 }
@@ -121,6 +125,17 @@ def test_dependent_searches_share_one_budget_and_store_no_vector(programs):
     kept = {x.stream for step in compiled.plan.steps for x in step.inputs if x.role is Role.KEEP}
     assert kept <= arguments
     assert not any(kernel.watermark for kernel in programs["into a table"].kernels)
+
+
+def test_loops_that_are_sure_to_be_short_have_no_budget_and_no_flat_version(programs):
+    assert {budget for budget, _ in loops(programs["windows"])} == {None}
+    assert not any(kernel.accumulators for kernel in programs["windows"].kernels)
+
+
+@pytest.mark.parametrize("window", ["v[i:i + 200]", "take(33, v[i:])"])
+def test_a_longer_window_keeps_its_flat_version(window):
+    compiled = native.main_of(f"function main(v: [int]) = {{sum({window}) : i in &(#v - 200)}}")
+    assert any(kernel.accumulators for kernel in compiled.kernels)
 
 
 def test_any_and_all_stop_early_unless_a_trip_costs_less_than_a_branch(programs):

@@ -30,6 +30,10 @@ def in_order(key):
     return key.encode() if isinstance(key, str) else (1, 0) if key != key else (0, key)
 
 
+def odd_first(pairs):
+    return sorted(pairs, key=lambda pair: -(pair[1] % 2))
+
+
 def by_first(pairs, reverse=False):
     return sorted(pairs, key=lambda pair: in_order(pair[0]), reverse=reverse)
 
@@ -79,6 +83,18 @@ CASES = {
                 *((k, floats(draw, n)) for k, n in [(2, 0), (0, 5), (9, 4), (3, 150), (70, 150)]),
                 (3, [float(i // 2) for i in range(150)]),
             ]
+        ],
+    ),
+    "top_by a small constant": (
+        """function main(rows: {{(float, int)}}) = {
+             (top_by(2, \\(key, _) -> key, row), top_by(5, \\(key, i) -> (key, i % 2), row))
+             : row in rows}""",
+        lambda rows: [
+            (by_first(row, reverse=True)[:2], by_first(odd_first(row), reverse=True)[:5])
+            for row in rows
+        ],
+        lambda draw: [
+            [(x, i) for i, x in enumerate(floats(draw, n))] for n in (0, 1, 2, 4, 5, 6, 9, 150, 3)
         ],
     ),
     "reduce_by_key": (
@@ -190,6 +206,12 @@ def test_the_memory_of_top_by_is_set_by_the_chunk(programs, on_cpu):
     rows = ([(3, [(float(-i), "x") for i in range(n)])] for n in (3000, 30_000))
     less, more = (stats_of(programs["top_by"], on_cpu, row) for row in rows)
     assert more.peak_buffer_bytes < 1.5 * less.peak_buffer_bytes
+
+
+def test_a_few_of_each_row_are_kept_by_a_fold_with_only_so_many_places(programs):
+    kernels = programs["top_by a small constant"].kernels
+    assert sorted(len(x.operands) for each in kernels for x in each.accumulators) == [2 * 4, 5 * 5]
+    assert "sort" not in [each.name for each in kernels]
 
 
 def test_batches_grow_with_the_distinct_keys(programs, on_cpu):

@@ -54,6 +54,8 @@ _SORTS = [
     *_used(4, "[[char]]", "sort([tab(@w) : @w in words(`{char}`)])"),
     (3, "[E]", "sort_by(\\@x -> `Y each @x: E`, `[E]`)"),
     (3, "[E]", "top_by(`int` % 5, \\@x -> `Y each @x: E`, `{E}`)"),
+    (1, "[E]", "top_by(2, \\@x -> `Y each @x: E`, `{E}`)"),
+    (0.5, "[E]", "top_by(5, \\@x -> `Y each @x: E`, `{E}`)"),
     (0.6, "int", "searchsorted(sort(`[Y]`), `Y`)"),
     (0.6, "int", "searchsorted([@i / 2 : @i in &(`int` % 9)], `int`)"),
 ]

@@ -81,7 +81,8 @@ class Region:
 
         inside = Enclosure(b, self.rows, Descriptor(b.formal), self.inside, formal, self.deposit)
         results = tuple([inside.for_each_row(x.rate, x.value, x.otherwise) for x in outputs])
-        function = b.make(Function, tuple(formals.values()), results, True, budget_of(b, results))
+        budget = budget_of(b, results, {formal: x for x, formal in formals.items()})
+        function = b.make(Function, tuple(formals.values()), results, True, budget)
         code = Code(function, tuple(formals), bool(walked_links(own_nodes(results))))
         if all(code.kind):  # The flat version could not be made for a few of the rows.
             raise ImmovableError
