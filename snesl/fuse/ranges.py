@@ -92,11 +92,20 @@ class _Prover:
                     is_safe = any(ir.vouches_for(x, statement) for x in checked)
                     if is_safe and statement.guard and address.level is not ir.Level.ELEMENT:
                         self._claim(address)  # That of a row outside the branch may be null.
+                        self._claim_row_branches(statement.guard)
                         shortcuts[statement.target] = read
         return tuple(
             replace(x, proved=shortcuts.get(x.target)) if isinstance(x, ir.Assign) else x
             for x in block
         )
+
+    def _claim_row_branches(self, guard: Operand) -> None:
+        """A row outside a branch has skipped its checks, so the length of a slice may be wild."""
+        if _is_fixed(guard):
+            self._claim(guard)
+        elif self._is(guard, "and"):
+            for part in self._definitions[guard].args:
+                self._claim_row_branches(part)
 
     def _is(self, value: Operand | None, *primitives: str) -> bool:
         return value in self._definitions and self._definitions[value].primitive in primitives

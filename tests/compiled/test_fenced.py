@@ -11,10 +11,26 @@ from tests.compiled import native
 
 SHORT, LONG = [5, 900], list(range(400))
 BOTH = SHORT + LONG
-# The vector is never stored, so an index that is checked against it may lie far past `u`.
-APPENDED = {
-    "in strips": ("{w[i] - w[i + 1] : i in &(#w - 1)}", (-np.diff(BOTH)).tolist()),
-    "under a proof": ("min_by(\\(i, j) -> w[i] - w[j], pairs(tab(&#w)))", [(0, 1)]),
+# It does not commute, and so takes a range proof rather than strips.
+LATEST = "scan(\\(a, b) -> if b > 0 then b else a, -1, {})"
+# Each has an index that passes its check, and yet lies far past the end of `u`.
+CASES = {
+    "an append, in strips": (
+        "let w = tab(u ++ v) in {w[i] - w[i + 1] : i in &(#w - 1)}",
+        (-np.diff(BOTH)).tolist(),
+    ),
+    "an append, under a proof": (
+        "let w = tab(u ++ v) in min_by(\\(i, j) -> w[i] - w[j], pairs(tab(&#w)))",
+        [(0, 1)],
+    ),
+    "a slice in a branch": (
+        LATEST.format("{if #v <= #u then u[:#v][i] else 0 : i in &#v}"),
+        [-1] * len(LONG),
+    ),
+    "a zip in a branch": (
+        LATEST.format("{if #v == #u then [a + b : a in v, b in u][i] else 0 : i in &#v}"),
+        [-1] * len(LONG),
+    ),
 }
 
 
@@ -32,8 +48,8 @@ def fenced(values):
 def programs():
     head = "function main(us: [[int]], vs: [[int]])"
     return {
-        name: native.main_of(f"{head} = {{let w = tab(u ++ v) in {body} : u in us, v in vs}}")
-        for name, (body, _) in APPENDED.items()
+        name: native.main_of(f"{head} = {{({body}) : u in us, v in vs}}")
+        for name, (body, _) in CASES.items()
     }
 
 
@@ -42,7 +58,7 @@ def module(programs):
     return native.on_cpu(programs.values(), tiny_tiles=True, optimised=False)
 
 
-@pytest.mark.parametrize("name", APPENDED)
-def test_each_half_of_an_append_is_read_within_its_own_length(programs, module, name):
+@pytest.mark.parametrize("name", CASES)
+def test_a_load_that_its_branch_rules_out_is_not_made(programs, module, name):
     arguments = [snesl.ragged([0, len(x)], fenced(x)) for x in (SHORT, LONG)]
-    assert programs[name].run(module, arguments) == [APPENDED[name][1]]
+    assert programs[name].run(module, arguments) == [CASES[name][1]]
