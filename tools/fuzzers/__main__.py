@@ -1,15 +1,18 @@
-"""Runs fuzzers under atheris, one after another, and fails if any has a finding.
+"""Runs fuzzers under atheris, one on each core, and fails if any has a finding.
 
-    python -m tools.fuzzers [NAME...] [--seconds N] [--replay FILE]
+    python -m tools.fuzzers [NAME...] [--seconds N] [--jobs N] [--replay FILE]
 
 Each keeps its corpus, its log and the inputs that failed in build/atheris/NAME.
 """
 
 import argparse
 import hashlib
+import os
 import re
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from random import Random
@@ -67,11 +70,13 @@ def is_clean(name: str, seconds: int) -> bool:
         f"--seconds={seconds}",
         f"--from={module}",
     ]
-    with log.open("w") as file:
-        status = subprocess.run(command, stdout=file, stderr=file, check=False).returncode
+    # libFuzzer ends the process with no clean-up, so its temporary files go in a folder of ours.
+    with log.open("w") as file, tempfile.TemporaryDirectory() as scratch:
+        environment = os.environ | {"TMPDIR": scratch}
+        run = subprocess.run(command, stdout=file, stderr=file, env=environment, check=False)
     text = log.read_text(errors="replace")
     done = re.search(r"^Done (\d+) runs", text, re.MULTILINE)
-    if status or not done:
+    if run.returncode or not done:
         print(f"{name}: FAILED", *text.splitlines()[-25:], sep="\n  ", flush=True)
         return False
     print(f"{name}: clean after {int(done[1]):,} inputs", flush=True)
@@ -82,6 +87,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all")
     parser.add_argument("--seconds", type=int, default=600, help="for each")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="fuzzers at a time")
     parser.add_argument("--replay", type=Path, metavar="FILE", help="try this one input")
     parser.add_argument("--from", dest="module", help=argparse.SUPPRESS)
     given = parser.parse_args()
@@ -95,7 +101,8 @@ def main() -> int:
         for name in names:
             attempt(fuzzers[name], given.replay.read_bytes())
         return 0
-    return sum(not is_clean(name, given.seconds) for name in names)
+    with ThreadPoolExecutor(given.jobs) as executor:
+        return sum(executor.map(lambda name: not is_clean(name, given.seconds), names))
 
 
 if __name__ == "__main__":
