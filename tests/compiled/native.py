@@ -12,6 +12,7 @@ from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.plan import Plan
 from snesl_runtime.running.run import Run
 from tests import effort
+from tests.compiled.fences import fenced
 from tests.cuda.emulation import load_emulated
 
 UNOPTIMISED = ("-O0", "-Dalways_inline=")
@@ -29,6 +30,7 @@ class Compiled:
         """An argument is a Python value or a `ByteStream`."""
         pairs = zip(args, self.parameters, strict=True)
         bound = [x if isinstance(x, ByteStream) else to_column(x, p.type, p.name) for x, p in pairs]
+        bound = [fenced(x) for x in bound]
         return Run(settled(self.plan, bound, streamed), module, bound, chunk, memory)
 
     def run(self, module, args=(), chunk=None, streamed=False, as_text=True):

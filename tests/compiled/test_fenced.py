@@ -1,12 +1,11 @@
-"""Kernels read nothing past an argument's end, even where they would drop what they read."""
+"""Kernels read nothing past an argument's end, even where they would drop what they read.
 
-import ctypes
-import mmap
+Such a read would crash: see fences.py.
+"""
 
 import numpy as np
 import pytest
 
-import snesl
 from tests.compiled import native
 
 SHORT, LONG = [5, 900], list(range(400))
@@ -34,16 +33,6 @@ CASES = {
 }
 
 
-def fenced(values):
-    """An array that ends where a page begins which cannot be read."""
-    words = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.int64)
-    fence = ctypes.c_void_p(words.ctypes.data + mmap.PAGESIZE)
-    assert ctypes.CDLL(None).mprotect(fence, mmap.PAGESIZE, 0) == 0
-    array = words[: len(words) // 2][-len(values) :]
-    array[:] = values
-    return array
-
-
 @pytest.fixture(scope="module")
 def programs():
     head = "function main(us: [[int]], vs: [[int]])"
@@ -60,5 +49,4 @@ def module(programs):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_load_that_its_branch_rules_out_is_not_made(programs, module, name):
-    arguments = [snesl.ragged([0, len(x)], fenced(x)) for x in (SHORT, LONG)]
-    assert programs[name].run(module, arguments) == [CASES[name][1]]
+    assert programs[name].run(module, [[SHORT], [LONG]]) == [CASES[name][1]]
