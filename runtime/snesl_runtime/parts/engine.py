@@ -10,6 +10,7 @@ from functools import cache
 from snesl_runtime import buffering
 from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.artifact import Artifact
+from snesl_runtime.buffering import is_pipe
 from snesl_runtime.devices import INTERPRETER, gpu_indices
 from snesl_runtime.engine import ArtifactEngine, Engine, Routine, Running
 from snesl_runtime.errors import InputError, SplitWarning
@@ -135,7 +136,7 @@ class _InParts:
 
     def settled(self, arguments: Sequence[Argument], is_printed: bool) -> Routine:
         for number, note in self.loaded.split.reread:
-            if not getattr(arguments[number], "can_repeat", True):
+            if is_pipe(arguments[number]):
                 return _InOnePlace(self.whole(), (note,)).settled(arguments, is_printed)
         return self
 

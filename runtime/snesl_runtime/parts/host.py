@@ -11,6 +11,7 @@ from typing import assert_never
 from snesl_runtime import layout, pieces
 from snesl_runtime.arguments.batches import BatchStream
 from snesl_runtime.arguments.kinds import Argument
+from snesl_runtime.buffering import is_pipe
 from snesl_runtime.columns import Close, Column, Event, Open, Whole
 from snesl_runtime.engine import Routine, Running
 from snesl_runtime.errors import RunError
@@ -185,7 +186,7 @@ class SplitRun:
             return started
 
         assert isinstance(output.type, layout.ListType)
-        can_repeat = all(getattr(x.content, "can_repeat", True) for x in sources)
+        can_repeat = not any(is_pipe(x.content) for x in sources)
         self._values[output.name] = Held(BatchStream(output.type.element, read, can_repeat))
 
     def _streamed(self, stage: stages.Streamed, given: Sequence[Held]) -> Batches:
@@ -248,5 +249,5 @@ class SplitRun:
             numbers = Numbers(block.over, values) if block.over is Over.IOTA else None
             given += numbers.take(numbers.available) if numbers else values
         given += [scalar(0, Scalar.I64.dtype)] if stage.counts else []
-        if all(getattr(x.content, "can_repeat", True) for x in given):
+        if not any(is_pipe(x.content) for x in given):
             self._once(stage.part.routine, [*given, *copies])
