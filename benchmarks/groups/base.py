@@ -26,9 +26,8 @@ class Goal:
 
     def __str__(self) -> str:
         bound = f"{'at least' if self.is_floor else 'at most'} {self.limit:.3g}"
-        return (
-            f"{self.subject}: {self.value:.2f}, for {bound}: {'met' if self.is_met else 'missed'}"
-        )
+        outcome = "met" if self.is_met else "missed"
+        return f"{self.subject}: {self.value:.2f}. The goal of {bound} is {outcome}"
 
 
 @dataclass(frozen=True)

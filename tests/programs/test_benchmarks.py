@@ -42,9 +42,9 @@ def test_goals_take_the_better_plain_c():
 
     goals = GROUPS["core"].goals({"logsum": record(0.5), "spmv": record(4), "quicksort": record(9)})
     assert list(map(str, goals)) == [
-        "snesl / C, geometric mean of 2: 0.71, for at most 1: met",
-        "snesl / C, worst of 2 (spmv): 2.00, for at most 1.5: missed",
-        "snesl / C, quicksort: 4.50, for at most 8: met",
+        "snesl / C, geometric mean of 2: 0.71. The goal of at most 1 is met",
+        "snesl / C, worst of 2 (spmv): 2.00. The goal of at most 1.5 is missed",
+        "snesl / C, quicksort: 4.50. The goal of at most 8 is met",
     ]
 
 
