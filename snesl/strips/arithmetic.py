@@ -23,6 +23,7 @@ from snesl.strips.graph import (
     reached,
 )
 from snesl.strips.linear import Halves, Linear
+from snesl.strips.pairs import Pairs
 
 _LEAST_SPLITTING_DIVISOR = 64
 _DIVISIONS, _REMAINDERS = ("div", "quot"), ("mod", "rem")
@@ -48,7 +49,7 @@ class Value:
 
 class Arithmetic:
     def __init__(self, g: Graph) -> None:
-        self._g = g
+        self._g, self.pairs = g, Pairs(g)
         self.has_pairs = False  # Some index has a form for the even lanes and one for the odd.
         self._facts: set[Node] = set()
         self._claims: dict[Node, tuple[Need, ...]] = {}  # What makes a test hold in all lanes.
@@ -116,7 +117,8 @@ class Arithmetic:
         if may_alternate and node.varies and (halves := self._halves(name, node, args, is_index)):
             self.has_pairs = True
             return Value(node, halves=halves)
-        return self._narrow(name, node, args, guard, is_index) or self.of(node)
+        narrowed = self._narrow(name, node, args, guard, is_index)
+        return narrowed or self.of(self.pairs.regrouped(name, nodes) or node)
 
     def _halves(
         self, name: str, node: Node, args: Sequence[Value], is_index: bool

@@ -9,6 +9,7 @@ from snesl.codegen_c.statements import stored_type
 from snesl.strips.arithmetic import Arithmetic, Value
 from snesl.strips.graph import BOOL, U64, Graph, Guard, Node, Scope, UnsuitableError, deepest
 from snesl.strips.linear import Halves, Linear
+from snesl.strips.pairs import Interleaving, Stepping
 from snesl_runtime.types import Scalar
 
 # The zeros of include/cpu/strips.hpp reach this far.
@@ -95,9 +96,8 @@ class Loads:
                 self._vector(type_, even, f"1 * lane + {x}", floor) for x in (second - 1, first)
             )
             return g.apply("select", g.is_odd, *loads)
-        numbers = f"{type_.value}, kStrip, {at[0].stride}, {first}, {at[1].stride}, {second}"
-        template = f"cpu::interleaved<{numbers}>({{0}}, {{1}})"
-        return g.lanes(template, type_, even, odd, scope=deepest([floor, g.block]))
+        sides = Stepping(even, at[0].stride, first), Stepping(odd, at[1].stride, second)
+        return self._arithmetic.pairs.load(type_, Interleaving(*sides, floor))
 
     @property
     def blends_stay_inside(self) -> bool:

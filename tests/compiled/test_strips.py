@@ -55,6 +55,13 @@ CASES = {
         [LINE],
         1,  # The last has no partner.
     ),
+    "sums in pairs": (
+        """(v: [i32]) = {let (a, b) = ((i + 1) / 2 * 2, i / 2 * 2 + 1)
+            in v[a] - v[i / 2] + v[b] - (v[i / 2 + 7] - v[(i + 1) / 2] + v[a + 1]) - v[b + 1]
+            : i in &250}""",
+        [KEYS * 2**21],  # The sums wrap.
+        0,
+    ),
     "even ones": ("(v: [f32]) = {v[i / 2 * 2 + 1] : i in &#v}", [LINE], 0),
     "sampled": (
         """(m: [[f32]]) = {sum({let (y, x) = (int(f32(i) / 32.0 - 1.0), int(f32(i + k) * 1.5 - 9.0))
@@ -150,6 +157,11 @@ def test_what_lanes_leave_is_right_or_fails_as_it_should(programs, module, name,
     lanes.plain_elements(module)
     assert programs[name].found(module, args) == programs[name].expected(args)
     assert lanes.plain_elements(module) > 0
+
+
+def test_a_sum_of_integers_interleaves_its_loads_once_and_one_of_floats_keeps_its_order(programs):
+    counts = [kernels(programs[x]).count("cpu::interleaved") for x in ("sums in pairs", "halved")]
+    assert counts == [1, 2]
 
 
 def test_a_long_sum_in_lanes_does_not_drift(programs, module):

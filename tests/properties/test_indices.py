@@ -75,6 +75,10 @@ class Drawing:
             f"at(m[clamp({i}, #m)], x)",
         )
 
+    def _halved(self):
+        half = f"(x + {self._one_of('0', '1', 'k')}) / 2"
+        return f"at(v, {half} * {self._one_of('1', '2', '2')} + {self._one_of('0', '1', '2')})"
+
     def _inside_a_loop(self, depth):
         self._counters.append(name := f"j{len(self._counters)}")
         body, trips = self.value(depth), self._one_of("3", "k", "(k + 33)")
@@ -96,6 +100,7 @@ class Drawing:
             lambda: self._load(depth),
             lambda: f"({self._load(depth)} + {inner()})",
             lambda: f"({inner()} - {inner()})",
+            lambda: f"({self._halved()} - ({inner()} - {self._halved()}))",
             lambda: f"(if {self._test(depth - 1)} then {inner()} else {inner()})",
             lambda: inner() if self._counters else self._inside_a_loop(depth - 1),
         )

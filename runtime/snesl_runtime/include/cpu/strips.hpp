@@ -87,14 +87,14 @@ template <class Mask> constexpr Lanes<Mask, 128> kOdd = [] {
   return masks;
 }();
 
-template <class T, int N, int kEvenStep, int kEvenFirst, int kOddStep, int kOddFirst>
-SNESL_INLINE Lanes<T, N> interleaved(u64 even, u64 odd) {
+template <class T, int N, class Even, class Odd>
+SNESL_INLINE Lanes<T, N> interleaved(Even even, Odd odd) {
   Lanes<T, N> both;
   SNESL_VECTOR_LOOP
   SNESL_NO_UNROLLING
   for (i64 i = 0; i < N / 2; i++) {
-    both.n[2 * i] = reinterpret_cast<const T*>(even)[kEvenStep * i + kEvenFirst];
-    both.n[2 * i + 1] = reinterpret_cast<const T*>(odd)[kOddStep * i + kOddFirst];
+    both.n[2 * i] = even(i);
+    both.n[2 * i + 1] = odd(i);
   }
   return both;
 }
