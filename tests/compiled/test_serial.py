@@ -36,6 +36,7 @@ function drift(n: int): f32 =
   if n == 0 then sum({if i == 0 then 2.0 ^ 24 else 1.0 : i in &101}) else sum({drift(n - 1)})
 function chain(v: [int], n: int): int = if n == 0 then v[0] else 1 + chain([x + 1 : x in v], n - 1)
 function beyond(v: [int]): int = if #v == 1 then v[1] else sum({beyond(w) : w in {v[1:], v[:1]}})
+function same(v: [int], n: int): [int] = if n == 0 then v else tab(same(v, n - 1) ++ v)
 function widths(k: int): int = if k == 0 then 0 else count([[1], [2]][k]) + sum({widths(k - 1)})
 """
 EXPRESSIONS = [
@@ -49,6 +50,7 @@ PROGRAMS = {
     "drift": "function main(n: int) = drift(n)",
     "chain": "function main(n: int) = chain([i : i in &3000], n)",
     "widths": "function main(k: int) = widths(k)",
+    "same": "function main(n: int) = {same([i + j : j in &(i % 5)], 0) : i in &n}",
     "fails": "function main(v: [int]) = beyond(v)",
 }
 
@@ -109,6 +111,22 @@ def test_a_long_search_is_divided_though_its_arguments_are_small(programs, cpu, 
 def test_a_long_chain_of_calls_is_seldom_tried(programs, cpu, attempts):
     assert programs["chain"].run(cpu, [1000]) == 2000
     assert len(attempts) < 30
+
+
+def test_an_arguments_address_is_not_taken_for_one_in_the_arena(programs, cpu, monkeypatch):
+    """A handle's address is that of position 0, which comes to lie ever further before its block.
+    Here each allocation lies just before the last, so an arena is bound to be there."""
+    heap = np.zeros(2**25, np.uint8)
+    top = [(heap.ctypes.data + len(heap)) & -64]
+
+    class Descending:
+        def __init__(self, size):
+            self.address = top[0] = (top[0] - size) & -64
+            assert self.address >= heap.ctypes.data
+
+    monkeypatch.setattr("snesl_runtime.devices.cpu.CpuCall.allocate", Descending)
+    found = programs["same"].run(cpu, [2000], chunk=64)
+    assert found == [[i + j for j in range(i % 5)] for i in range(2000)]
 
 
 def test_a_sum_does_not_drift(programs, cpu):

@@ -89,7 +89,7 @@ def attempt(
         workers = min(workers, memory.cap // _SHARE_OF_CAP // arena_bytes)
     if not workers:
         return None
-    arenas, stores = memory.allocate(workers * arena_bytes, batch.purpose), list[Block]()
+    arenas, stores = _arenas(memory, workers * arena_bytes, batch), list[Block]()
     while wanted or not stores:
         store = memory.allocate(_rounded(wanted + 2 * sum(x.size for x in stores)), batch.purpose)
         stores.append(store)
@@ -99,6 +99,19 @@ def attempt(
     pins = frozenset(stores).union(*(x.pins for x in given if names_arguments))
     left = np.flatnonzero(statuses == _LEFT)
     return Attempt(columns, batch.addresses, pins, left, wasted > _TOLERATED_WASTE)
+
+
+def _arenas(memory: Memory, size: int, batch: Batch) -> Block:
+    """Serial code takes any address inside an arena for a vector of its own. But an argument's
+    address is its block's origin, which may lie anywhere before that block."""
+    origins = {block.origin for x in batch.given.values() for block in x.pins}
+    passed_over = []  # They are held, though no longer counted, so that the next lies elsewhere.
+    while True:
+        block = memory.allocate_anew(size, batch.purpose)
+        if not any(0 <= origin - block.address < size for origin in origins):
+            return block
+        passed_over.append(block.buffer)
+        del block
 
 
 def arena_bytes_at(size: int) -> int:
