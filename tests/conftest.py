@@ -1,6 +1,7 @@
 """Gives the whole test run, its workers and its subprocesses one cache that starts empty."""
 
 import gc
+import signal
 import tempfile
 
 import pytest
@@ -10,6 +11,8 @@ _QUICK_FOLDERS = {"interfaces": 1, "frontend": 2}
 
 def pytest_configure(config):
     gc.set_threshold(20_000, 20, 20)  # Workers keep many programs, and would scan them too often.
+    # A shell's background jobs ignore SIGINT, and the tests of Ctrl-C would wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(config, "workerinput"):
         return
     folder = tempfile.TemporaryDirectory(prefix="snesl-test-cache-", ignore_cleanup_errors=True)
