@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array as standard_array
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,7 @@ from snesl_runtime.arguments.convert import PLAIN, from_items
 from snesl_runtime.arguments.fills import Fills
 from snesl_runtime.arguments.mismatch import Mismatch, among, inside_lists, inside_part
 from snesl_runtime.arguments.scalars import describe
-from snesl_runtime.columns import Column
+from snesl_runtime.columns import Array, Column
 from snesl_runtime.devices.resident import on_host
 from snesl_runtime.layout import Compound, ListType
 from snesl_runtime.types import Record, Scalar, Tuple, Type, Vector, members
@@ -148,9 +149,19 @@ class _Objects(View):
     def read(self, at: Selection, type_: Type, terms: Terms) -> Column:
         terms.allowance.spend(2 * _OBJECT_BYTES * len(at))
         array = self.get(at)
+        if array.dtype.kind == "U":
+            _require_unicode(array)
         if type_ is Scalar.CHAR and array.dtype.kind in "SU":  # NumPy drops a final zero byte.
             return from_items([item or "\0" for item in array.tolist()], type_, terms.fills)
         return from_items(array.tolist(), type_, terms.fills)
+
+
+def _require_unicode(texts: Array) -> None:
+    """NumPy does not check the code points that it has read from a file."""
+    code = np.dtype(np.uint32).newbyteorder(texts.dtype.byteorder)
+    wrong = np.flatnonzero(np.frombuffer(texts.tobytes(), code) > sys.maxunicode)
+    if len(wrong):
+        raise Mismatch("this text is not Unicode", int(wrong[0]) * code.itemsize // texts.itemsize)
 
 
 @dataclass(slots=True)
