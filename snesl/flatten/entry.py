@@ -130,7 +130,8 @@ def _results(
             for key, part in value.items():
                 yield from _results(b, rate, (*path, key), part, is_stored)
         case Vec():
-            yield from _results(b, rate, path, vectors.contents(b, rate, value), is_stored)
+            checked = vectors.with_checked_length(b, rate, value)  # It may have no elements.
+            yield from _results(b, rate, path, vectors.contents(b, rate, checked), is_stored)
         case Seq():
             is_stored |= rate is b.top and value.vector is not None
             yield Result(b.ends(value.descriptor), path, Part.ENDS)
