@@ -11,9 +11,9 @@ import pytest
 
 IS_THOROUGH = os.environ.get("SNESL_TEST_THOROUGH") == "1"
 
-# AddressSanitizer reserves terabytes of addresses.
-caps_memory = pytest.mark.skipif(
-    "libasan" in os.environ.get("LD_PRELOAD", ""), reason="a cap on memory stops the sanitizer"
+# AddressSanitizer reserves terabytes of addresses, and holds on to what has been freed.
+limits_memory = pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""), reason="the sanitizer takes memory of its own"
 )
 
 

@@ -95,7 +95,7 @@ def test_a_place_on_a_long_line_keeps_only_the_text_around_it():
     assert line[carets.index("^") : len(carets)] == "1 / n"
 
 
-@effort.caps_memory
+@effort.limits_memory
 @pytest.mark.parametrize("limit", ["source size", "nesting", "type size"])
 def test_refusal_under_caps_on_memory_and_time(tmp_path, limit):
     make, message = PAST_THE_LIMITS[limit]
@@ -104,7 +104,7 @@ def test_refusal_under_caps_on_memory_and_time(tmp_path, limit):
     assert (status, message in errors, len(errors) < 3000) == (1, True, True)
 
 
-@effort.caps_memory
+@effort.limits_memory
 def test_an_endless_source_is_not_read_whole(tmp_path):
     (tmp_path / "p.snesl").write_text('import "/dev/zero"')
     for program in (Path("/dev/zero"), tmp_path / "p.snesl"):

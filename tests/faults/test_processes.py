@@ -11,6 +11,7 @@ import pytest
 
 import snesl
 import snesl_runtime
+from tests import effort
 from tests.faults.sample import run_python
 
 
@@ -111,7 +112,9 @@ def test_entry_points_results_and_errors_pass_through_multiprocessing(snx):
     assert run_python(script, snx) == "[[3, 4], [5]]\nTrue\n"
 
 
-def test_ten_thousand_calls_leak_nothing(snx, tmp_path):
+@effort.limits_memory
+def test_ten_thousand_calls_leak_nothing(snx, tmp_path, monkeypatch):
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # It leaks for each thread.
     script = """
         import contextlib, ctypes, gc, os, pathlib, sys, numpy as np, snesl
         program, file = snesl.load(sys.argv[1], threads=2), pathlib.Path(sys.argv[2])

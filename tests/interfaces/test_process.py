@@ -157,7 +157,8 @@ def test_the_runtime_package_runs_an_artifact_alone(cli):
         "import sys; sys.modules['snesl'] = None; import snesl_runtime;"
         "print(snesl_runtime.load('p.snx').main(3).tolist())"
     )
-    done = subprocess.run([sys.executable, "-c", script], env={"PATH": ""}, capture_output=True)
+    environment = os.environ | {"PATH": ""}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert (done.stdout, done.stderr) == (b"[0, 1, 2]\n", b"")
 
 

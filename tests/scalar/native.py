@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shlex
 import re
 import subprocess
 from pathlib import Path
@@ -13,7 +14,7 @@ from snesl_runtime.types import Scalar
 from tests.scalar.samples import ROW
 
 INCLUDE = Path(snesl_runtime.__file__).parent / "include" / "common"
-COMPILER = os.environ.get("CXX", "g++")
+COMPILER = shlex.split(os.environ.get("CXX", "g++"))
 IEEE = ("-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off")
 
 PREAMBLE = """#include "maths.hpp"
@@ -60,7 +61,7 @@ class Library:
         source, self.path = folder / "calls.cpp", folder / "calls.so"
         source.write_text(source_text(calls))
         self.remarks = run_compiler(
-            COMPILER, *IEEE, *flags, "-shared", "-fPIC", source, "-o", self.path
+            *COMPILER, *IEEE, *flags, "-shared", "-fPIC", source, "-o", self.path
         )
 
     def run(self, call, columns):

@@ -46,7 +46,7 @@ def output_of(*command):
 
 
 def is_gcc():
-    return "Free Software Foundation" in output_of(COMPILER, "--version")
+    return "Free Software Foundation" in output_of(*COMPILER, "--version")
 
 
 needs_gcc_on_x86 = pytest.mark.skipif(
@@ -135,7 +135,7 @@ def test_the_angles_nearest_to_a_multiple_of_half_pi(scalar, type_, angle, cosin
 
 @needs_gcc_on_x86
 def test_loops_vectorise_for_this_machine_and_need_no_libm(vector):
-    if "__AVX2__" not in output_of(COMPILER, "-march=native", "-dM", "-E", "-xc++", "-"):
+    if "__AVX2__" not in output_of(*COMPILER, "-march=native", "-dM", "-E", "-xc++", "-"):
         pytest.skip("this machine has no AVX2")
     assert [str(call) for call in VECTOR_CALLS if call not in vector.vectorised()] == []
     imports = re.findall(r" U (\w+)", output_of("nm", "-Du", vector.path))

@@ -82,7 +82,8 @@ def _shim_folder(checked: bool) -> Path:
     """Holds an `nvcc` that also files twins. Its path is part of the key of snesl's own cache."""
     nvcc = f"{find_toolkit()}/bin/nvcc"
     mode = twins_folder(checked).name
-    command = shlex.join([sys.executable, "-m", "tests.cuda.emulator.nvcc_shim", mode, nvcc])
+    python = ["env", "-u", "LD_PRELOAD", sys.executable]  # A preloaded sanitizer crashes nvcc.
+    command = shlex.join([*python, "-m", "tests.cuda.emulator.nvcc_shim", mode, nvcc])
     script = f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(ROOT))} exec {command} "$@"\n'
     shim = driver_folder() / f"shim-{_digest(script.encode())}" / "nvcc"
     shim.parent.mkdir(exist_ok=True)
