@@ -2,8 +2,8 @@
 
 import ctypes
 import os
-import shlex
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
