@@ -50,7 +50,8 @@ def is_gcc():
 
 
 needs_gcc_on_x86 = pytest.mark.skipif(
-    platform.machine() != "x86_64" or not is_gcc(), reason="reads the remarks of g++ for x86-64"
+    platform.machine() != "x86_64" or not is_gcc() or "-fsanitize" in " ".join(COMPILER),
+    reason="reads the remarks of g++ for x86-64, whose sanitizers keep loops scalar",
 )
 
 
