@@ -333,6 +333,7 @@ _TOPICS = {
         fails("let m = [[i, i] : i in &3] in {#m[b] : b in &4}", "index 3, length 3"),
         fails("{count([[1, 2], [3, 4]][b]) : b in &3}", "index 2, length 2"),
         fails("let v = [x : x in &3 | x > 5] in {[v : _ in v][i] : i in &2}", "index 0, length 0"),
+        fails("let m = [[]u8 : _ in &3] in {m[i + 1] : i in &3}", "index 3, length 3"),
         fails("let m = [[i, i] : i in &3] in {1 : _ in m[5]}", "index 5, length 3"),
         fails("{i : (i, _) in enumerate([[1, 2], [3, 4]][2])}", "index 2, length 2"),
         fails("{loop a = 0 for _ in [[1], [2]][b] do a + 1 : b in &3}", "index 2, length 2"),

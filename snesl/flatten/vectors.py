@@ -23,6 +23,7 @@ from snesl.stream_code.ir import (
     Stream,
     has_row_for,
 )
+from snesl.stream_code.scalars import is_constant
 from snesl.stream_code.values import (
     Cells,
     Ragged,
@@ -128,6 +129,8 @@ def length_of(b: Builder, rate: Rate, value: Vec) -> Stream:
     """A row of a known width has its length wherever it lies, but its index must be in range."""
     if not checks_outside_length(value):
         return value.length
+    if is_constant(value.length, 0):  # A choice between two zeros would be simplified away.
+        return b.apply(rate, "min", value.start, 0)
     return b.apply(rate, "select", b.apply(rate, "ge", value.start, 0), value.length, 0)
 
 
