@@ -101,7 +101,7 @@ def test_a_range_ten_times_as_long_takes_no_more_memory(built, body):
 
 
 FUTURE = """sum({
-  let s = scanExPlus(&k); total = sum(s) in maximum({total - x : x in s}) : k in {n..n}
+  let s = scanExPlus(&k); total = sum(s) in maximum({total - x : x in s}) : k in {n..n + n % 2}
 })"""
 STOPS = "empty({x : x in &n | x * x > 1000})"
 ONE_LONG_ROW = "({{x : x in &k | x % 3 != 0} : k in {2, n, 0}}, {-x : x in &n})"
