@@ -13,7 +13,7 @@ from snesl_runtime.types import Scalar
 
 TypesOf = Callable[[ir.Accumulator], Sequence[Scalar]]
 _ORDERINGS = {"lt", "le", "gt", "ge"}
-_LOGIC = {"select", "and", "or", "not", "eq", "ne", "is_nan"}
+_LOGIC = {"select", "and", "or", "not", "eq", "ne", "isnan"}
 
 
 def field_name(accumulator: int, component: int) -> str:
@@ -113,17 +113,12 @@ def _keeps_the_better(code: ir.Function) -> bool:
     if not all(isinstance(x, ir.Compute) and x.primitive in _ORDERINGS | _LOGIC for x in steps):
         return False
     orderings = (x for x in steps if isinstance(x, ir.Compute) and x.primitive in _ORDERINGS)
-    return any(all(map(_is_own, x.args)) for x in orderings)
-
-
-def _is_own(value: ir.Operand) -> bool:
-    return isinstance(value, ir.Variable) and value.level is ir.Level.ELEMENT
+    return any(not any(map(ir.is_fixed, x.args)) for x in orderings)
 
 
 def _combination(
     type_: str, name: str, folds: Sequence[ir.Accumulator], types_of: TypesOf, is_lone: bool = True
 ) -> Iterator[str]:
-    """The result is put together last, or g++ would keep a struct with padding in memory."""
     results = _fields(folds, types_of)
     body = ["namespace snesl = lone;"] * is_lone
     body.append(" ".join(f"{c_type(t)} {x}{{}};" for x, t in results.items()))

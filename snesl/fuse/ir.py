@@ -469,6 +469,11 @@ def variables_read(block: Block, *operands: Operand | None) -> list[Variable]:
     return list(dict.fromkeys(x for x in (*read, *operands) if isinstance(x, Variable)))
 
 
+def is_fixed(value: Operand) -> bool:
+    """Whether it is the same for all the elements of a row."""
+    return isinstance(value, Literal) or value.level is not Level.ELEMENT
+
+
 def vouches_for(check: Require, load: Assign) -> bool:
     """Whether a check of a load's index makes the load safe even where its guard fails.
 

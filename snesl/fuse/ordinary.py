@@ -102,7 +102,7 @@ class _Finder:
             self._floats[target] = bounds
 
     def _is_shift(self, *args: Operand) -> bool:
-        moving = [x for x in args if isinstance(x, ir.Variable) and x.level is ir.Level.ELEMENT]
+        moving = [x for x in args if not ir.is_fixed(x)]
         return len(moving) == 1 and moving[0] in self._shifted
 
     def _bounds(self, name: str, args: Sequence[Operand]) -> _Positive | None:

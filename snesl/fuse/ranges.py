@@ -20,10 +20,6 @@ _ARITHMETIC = ("add", "sub", "mul", "div", "quot", "mod", "min", "max", "select"
 _LARGEST_BOUNDED = 2  # In bytes: a table is seldom long enough for all the values of a wider type.
 
 
-def _is_fixed(value: Operand) -> bool:
-    return isinstance(value, ir.Literal) or value.level is not ir.Level.ELEMENT
-
-
 class _NoProofError(Exception):
     pass
 
@@ -90,7 +86,7 @@ class _Prover:
                     for check in checked:
                         self._unclamp(check.value, shortcuts)
                     is_safe = any(ir.vouches_for(x, statement) for x in checked)
-                    if is_safe and statement.guard and address.level is not ir.Level.ELEMENT:
+                    if is_safe and statement.guard and ir.is_fixed(address):
                         self._claim(address)  # That of a row outside the branch may be null.
                         self._claim_row_branches(statement.guard)
                         shortcuts[statement.target] = read
@@ -101,7 +97,7 @@ class _Prover:
 
     def _claim_row_branches(self, guard: Operand) -> None:
         """A row outside a branch has skipped its checks, so the length of a slice may be wild."""
-        if _is_fixed(guard):
+        if ir.is_fixed(guard):
             self._claim(guard)
         elif self._is(guard, "and"):
             for part in self._definitions[guard].args:
@@ -116,8 +112,8 @@ class _Prover:
     def _unclamp(self, index: Operand, shortcuts: dict[Operand, ir.Expression | Operand]) -> None:
         clamps: list[tuple[Operand, Operand, Operand]] = []
         while self._is(index, "min", "max") and index.type is Scalar.I64:
-            inner, limit = sorted(self._definitions[index].args, key=_is_fixed)
-            if not _is_fixed(limit):
+            inner, limit = sorted(self._definitions[index].args, key=ir.is_fixed)
+            if not ir.is_fixed(limit):
                 return
             clamps.append((index, inner, limit))
             index = inner
@@ -131,9 +127,9 @@ class _Prover:
         """What it is, but for sums with values that are the same for the whole row."""
         while self._is(value, "add", "sub"):
             a, b = self._definitions[value].args
-            if not _is_fixed(b) and not (_is_fixed(a) and self._is(value, "add")):
+            if not ir.is_fixed(b) and not (ir.is_fixed(a) and self._is(value, "add")):
                 break
-            value = a if _is_fixed(b) else b
+            value = a if ir.is_fixed(b) else b
         return value
 
     def _enter(self, function: ir.Function, args: tuple[Operand, ...]) -> None:
@@ -165,7 +161,7 @@ class _Prover:
                     self._claim(part)
             case ir.Compute("lt" | "le" as comparison, (a, b)):
                 self.claims[self._step(comparison, self._range(a), self._range(b))] = None
-            case _ if _is_fixed(ok):
+            case _ if ir.is_fixed(ok):
                 zero = self._step("exactly", ir.Literal(Scalar.I64, "0"))
                 self.claims[self._step("lt", zero, self._range(ok))] = None
             case _:
@@ -187,7 +183,7 @@ class _Prover:
             raise _NoProofError
         if value in (ir.POSITION, ir.RANK):
             return self._step("given", value)
-        if _is_fixed(value):
+        if ir.is_fixed(value):
             return self._step("exactly", value)
         if value.type.size <= _LARGEST_BOUNDED:
             low, high = (0, 1) if value.type is Scalar.BOOL else value.type.bounds

@@ -193,7 +193,7 @@ SNESL_INLINE typename K::Partial run_elements(const typename K::Env& env,
       if constexpr (kHasStrips<K>)
         if (K::kHasLongFolds && is_called_off(env.context)) return;
       auto part = evaluate<K, true>(env, row, at, at - run.start, at == run.start,
-                                          at + 1 == run.end, stage, at - base);
+                                    at + 1 == run.end, stage, at - base);
       total = K::join_one(env, total, part);
     }
   };
