@@ -337,6 +337,8 @@ _TOPICS = {
         fails("let m = [[i, i] : i in &3] in {1 : _ in m[5]}", "index 5, length 3"),
         fails("{i : (i, _) in enumerate([[1, 2], [3, 4]][2])}", "index 2, length 2"),
         fails("{loop a = 0 for _ in [[1], [2]][b] do a + 1 : b in &3}", "index 2, length 2"),
+        fails("let m = [[i : _ in &0] : i in &3] in {sum(m[b]) : b in &4}", "index 3, length 3"),
+        fails("let m = [[i : _ in &0] : i in &3] in {seq(m[b]) : b in &4}", "index 3, length 3"),
         fails("[1, 2][-1]", "index -1, length 2"),
         fails("[1, 2][1:3]", "from 1 to 3, length 2"),
         fails("[1, 2][2:1]", "from 2 to 1, length 2"),

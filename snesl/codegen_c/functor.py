@@ -177,7 +177,7 @@ def _row(kernel: ir.Kernel, read: Sequence[ir.Variable]) -> Iterator[str]:
         f"return {{{', '.join(['true', *map(operand, kept)])}}};",
     ]
     if widths := _widths(kernel.row):  # In this copy, the compiler drops the loads of rows' ends.
-        body += [f"if ({' && '.join(f'{x.name} >= 0' for x in widths)}) {{", *indented(code), "}"]
+        body += [f"if ({' && '.join(f'{x.name} > 0' for x in widths)}) {{", *indented(code), "}"]
     body += code
     yield struct("Row", {"ok": Scalar.BOOL} | {x.name: x.type for x in kept})
     yield from method("Row row(const Env& env, i64 r, i64 position)", body, CHECKED)

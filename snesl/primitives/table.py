@@ -93,12 +93,13 @@ _LOGIC = (
         "or", _TWO_BOOLS, lambda _, a, b: a | b, neutral=lambda _: False, native="bool({} | {})"
     ),
     _hidden("select", Signature(3, BOOLS, _select_type), lambda _, c, a, b: a if c else b),
-    # Of a width, and two ways to one value, of which the first needs the width to be known.
+    # Of a width, and two ways to one value, of which the first needs the width to be known. Empty
+    # rows take the second, since they have no element to check the row's index.
     _hidden(
         "if_regular",
         _uniform(3, (Scalar.I64,)),
-        lambda _, width, a, b: a if width >= 0 else b,
-        native="({} >= 0 ? {} : {})",
+        lambda _, width, a, b: a if width > 0 else b,
+        native="({} > 0 ? {} : {})",
     ),
 )
 

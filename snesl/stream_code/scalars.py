@@ -112,8 +112,10 @@ class Scalars(Graph):
         first, last = args[0], args[-1]
         if name == "select":
             return self._simplified_select(rate, *args)
-        if name == "if_regular" and (is_length(first) or isinstance(first, Constant)):
-            return args[1] if is_length(first) else last
+        if name == "if_regular" and isinstance(first, Constant):
+            return args[1] if first.value > 0 else last
+        if name == "if_regular" and is_length(first):
+            return args[1]
         if name == "max" and is_constant(last, 0) and is_length(first):
             return first
         if name == "sub" and type_.is_integer and (term := _other_term(first, last)):

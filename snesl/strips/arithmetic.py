@@ -94,7 +94,7 @@ class Arithmetic:
         if name in ("lt", "le", "gt", "ge", "eq", "ne") and nodes[0].type.is_integer:
             return Value(self._compared(name, *args))
         if name == "if_regular" and not nodes[0].varies and nodes[2].varies:
-            g.assume(g.negated(g.apply("lt", nodes[0], 0)), plain(guard))
+            g.assume(g.apply("gt", nodes[0], 0), plain(guard))
             return args[1]
         if name == "select" and (nodes[1] is nodes[2] or not self.open(g.conjuncts(nodes[0]))):
             return args[1]
