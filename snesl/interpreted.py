@@ -10,14 +10,14 @@ from snesl import interpreter
 from snesl.core import ir
 from snesl.entries import Checked
 from snesl_runtime import layout
-from snesl_runtime.arguments.batches import BatchStream
-from snesl_runtime.arguments.convert import to_column
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.columns import Column, Event, Whole
 from snesl_runtime.devices import INTERPRETER
 from snesl_runtime.engine import Routine, Running
-from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.options import Options
+from snesl_runtime.streamed.batches import BatchStream
+from snesl_runtime.streamed.kinds import Argument
+from snesl_runtime.streamed.readings import ByteStream
+from snesl_runtime.views.items import to_column
 from snesl_runtime.wording import file_error
 
 _BLOCK_BYTES = 1 << 20

@@ -12,7 +12,7 @@ from typing import Protocol, cast
 from snesl import store
 from snesl_runtime.artifact import Artifact
 from snesl_runtime.devices.base import NativeCode
-from snesl_runtime.io.disk import no_temporary_room
+from snesl_runtime.disk import no_temporary_room
 
 TARGETS = ("cpu", "cuda")
 # What g++, clang and nvcc take from the environment for flags, headers and their own parts.

@@ -11,18 +11,18 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from snesl_runtime.arguments.convert import to_column
-from snesl_runtime.arguments.fills import Fills
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.buffering import warn_in_python
 from snesl_runtime.columns import Column
 from snesl_runtime.engine import Engine, Routine, Running
 from snesl_runtime.errors import HostFull
 from snesl_runtime.finalisers import keep_interrupts
+from snesl_runtime.fitting.fills import Fills
 from snesl_runtime.forks import ForkSafeLock
 from snesl_runtime.io.sources import StandardInput
 from snesl_runtime.layout import ListType
 from snesl_runtime.signature import Computed, Constant, Parameter, Signature
+from snesl_runtime.streamed.kinds import Argument
+from snesl_runtime.views.items import to_column
 
 _IN_TRANSIT = "a batch of the input or of the result"
 

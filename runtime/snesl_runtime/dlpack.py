@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from snesl_runtime import capsules
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.devices.resident import DeviceArray
+from snesl_runtime.mismatch import Mismatch
 
 CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13  # Kinds of device.
 VERSION = (1, 0)

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Protocol
 
 from snesl_runtime import buffering
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.artifact import Artifact
 from snesl_runtime.columns import Column, Event
 from snesl_runtime.devices import INTERPRETER, choose_device, target_of
@@ -20,6 +19,7 @@ from snesl_runtime.plan import Plan
 from snesl_runtime.running.retrying import Retrying
 from snesl_runtime.running.run import Run
 from snesl_runtime.signature import Signature
+from snesl_runtime.streamed.kinds import Argument
 
 
 class Running(Protocol):

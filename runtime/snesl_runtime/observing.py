@@ -15,14 +15,14 @@ from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any, Literal, cast
 
-from snesl_runtime.arguments.batch_passes import Pass
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.columns import Array
 from snesl_runtime.devices.base import Buffer, Call, Device, Launcher, Module, Round
 from snesl_runtime.engine import Engine, NativeRoutine, Routine, Running
-from snesl_runtime.io.readings import Reading
 from snesl_runtime.plan import Leaf, Plan, Step
 from snesl_runtime.scheduling.gauges import Gauge, Work, gauges_of
+from snesl_runtime.streamed.batch_passes import Pass
+from snesl_runtime.streamed.kinds import Argument
+from snesl_runtime.streamed.readings import Reading
 
 _OVERLAPPED_COPIES = ("foresee", "read_later", "finish_reads")  # Only some devices have them.
 

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from snesl_runtime.devices import AUTO, check_device_name, names_several
 from snesl_runtime.errors import InputError
-from snesl_runtime.io.literals import NotPlain, read_literal
+from snesl_runtime.notation.literals import NotPlain, read_literal
 from snesl_runtime.types import Scalar
 from snesl_runtime.wording import choices
 

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from snesl_runtime import exports, layout
-from snesl_runtime.arguments import foreign_arrays
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array, Column
 from snesl_runtime.devices.resident import home_of, on_host
 from snesl_runtime.errors import InputError
-from snesl_runtime.io.notation import TEXT, spell
+from snesl_runtime.fitting import foreign_arrays
 from snesl_runtime.layout import ListType
+from snesl_runtime.mismatch import Mismatch
+from snesl_runtime.notation.spelling import TEXT, spell
 from snesl_runtime.types import Key, Scalar, Tuple, Type, members
 
 _SHOWN_SIZE = 40  # Scalars and lists in a repr.
@@ -79,9 +79,9 @@ class ListValue:
 
     def to_arrow(self) -> Any:
         """A `pyarrow.Array` of the elements."""
-        from snesl_runtime import arrow
+        from snesl_runtime import arrow_export
 
-        return arrow.to_arrow(self.elements, self.type.element)
+        return arrow_export.to_arrow(self.elements, self.type.element)
 
     def to_awkward(self) -> Any:
         """An `awkward.Array` of the elements, on the host."""

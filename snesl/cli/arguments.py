@@ -11,8 +11,8 @@ from snesl.cli.reading import origin_of
 from snesl.source import Source
 from snesl_runtime import layout
 from snesl_runtime.errors import CompileError, InputError, RunError
-from snesl_runtime.io.literals import NotPlain, read_literal
 from snesl_runtime.io.sources import StandardInput, matches
+from snesl_runtime.notation.literals import NotPlain, read_literal
 from snesl_runtime.signature import Parameter, Signature
 from snesl_runtime.types import Scalar, Vector
 from snesl_runtime.wording import shortened

@@ -8,10 +8,10 @@ from typing import Any, BinaryIO, cast
 from snesl.cli.watching import Watcher
 from snesl.progress import ProgressBar, Status
 from snesl.progress.estimate import Estimate
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.engine import Engine, Routine
 from snesl_runtime.observing import ObservedEngine
 from snesl_runtime.plan import Plan
+from snesl_runtime.streamed.kinds import Argument
 
 
 class BarWatcher(Watcher):

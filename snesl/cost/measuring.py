@@ -16,14 +16,14 @@ from snesl.entries import Checked
 from snesl.interpreted import Finished, Function, InterpreterEngine
 from snesl.interpreter.meter import Cost
 from snesl_runtime import buffering
-from snesl_runtime.arguments.convert import to_column
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.caller import Caller
 from snesl_runtime.devices.cpu import open_device
 from snesl_runtime.engine import Routine, Running
 from snesl_runtime.options import Options
 from snesl_runtime.plan import Holding, Plan
+from snesl_runtime.streamed.kinds import Argument
 from snesl_runtime.types import Scalar
+from snesl_runtime.views.items import to_column
 
 
 def measure(

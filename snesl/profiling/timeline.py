@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Literal, NamedTuple
 
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.errors import Place
 from snesl_runtime.observing import Tally
 from snesl_runtime.plan import SORT_KERNEL, Invocation, Plan, Sort, Step
 from snesl_runtime.scheduling.gauges import Work
+from snesl_runtime.streamed.kinds import Argument
 
 PHASES = (
     *("start-up", "parse", "check", "flatten", "native compile", "load"),

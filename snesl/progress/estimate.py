@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from time import perf_counter
 
 from snesl.progress.bar import BYTES, Status
-from snesl_runtime.arguments.batches import BatchStream
-from snesl_runtime.arguments.kinds import Argument
-from snesl_runtime.io.extents import Extent, bytes_read
-from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.observing import Observer
 from snesl_runtime.plan import Leaf, Plan, Step
 from snesl_runtime.scheduling.gauges import Work, driver_of
+from snesl_runtime.streamed.batches import BatchStream
+from snesl_runtime.streamed.extents import Extent, bytes_read
+from snesl_runtime.streamed.kinds import Argument
+from snesl_runtime.streamed.readings import ByteStream
 
 _SECONDS_BETWEEN_LOOKS = 0.01  # A look at the files takes a moment for each.
 _LEAST_STALL_SECONDS = 3.0

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from snesl import codegen_cpu, frontend, pipeline
 from snesl.source import Source
 from snesl_runtime import layout, pieces
-from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.buffering import settled
 from snesl_runtime.devices import cpu
-from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.plan import Plan
 from snesl_runtime.running.run import Run
+from snesl_runtime.streamed.readings import ByteStream
+from snesl_runtime.views.items import to_column
 from tests import effort
 from tests.compiled.fences import fenced
 from tests.cuda.emulation import load_emulated

@@ -5,8 +5,8 @@ import io
 import pytest
 
 from snesl_runtime import layout
-from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.plan import Holding
+from snesl_runtime.streamed.readings import ByteStream
 from tests.compiled import native
 
 CHUNK = 256

@@ -10,10 +10,10 @@ from benchmarks.memory import trials
 from snesl import frontend, interpreter
 from snesl.source import Source
 from snesl_runtime import layout
-from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.errors import InputError, RunError
-from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.plan import Holding
+from snesl_runtime.streamed.readings import ByteStream
+from snesl_runtime.views.items import to_column
 from tests.compiled import native
 from tests.cuda.emulation import emulated
 

@@ -8,8 +8,8 @@ import pytest
 from snesl_runtime import layout
 from snesl_runtime.columns import Whole
 from snesl_runtime.errors import RunError
-from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.running.run import Run
+from snesl_runtime.streamed.readings import ByteStream
 from tests import effort
 from tests.compiled import native
 from tests.frontend.support import as_json, value_of

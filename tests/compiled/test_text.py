@@ -16,12 +16,12 @@ import pytest
 from snesl import codegen_cpu, frontend, interpreter
 from snesl.source import Source
 from snesl_runtime import layout
-from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.errors import RunError
-from snesl_runtime.io.notation import TEXT, spell
-from snesl_runtime.io.readings import ByteStream
+from snesl_runtime.notation.spelling import TEXT, spell
 from snesl_runtime.running.run import Run
+from snesl_runtime.streamed.readings import ByteStream
 from snesl_runtime.types import Scalar, Sequence, Vector
+from snesl_runtime.views.items import to_column
 from tests.compiled import native
 from tests.cuda.emulation import needs_cuda
 from tests.frontend.support import error_of, value_of

@@ -10,11 +10,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import snesl
-from snesl_runtime import arrow, layout
-from snesl_runtime.arguments.batches import narrowed
+from snesl_runtime import layout
+from snesl_runtime.io import arrow_import
 from snesl_runtime.io.inputs import read_argument
 from snesl_runtime.options import checked_options
 from snesl_runtime.signature import Parameter
+from snesl_runtime.streamed.batches import narrowed
 from snesl_runtime.types import Record, Scalar, Sequence
 
 INT = Scalar.I64
@@ -79,7 +80,7 @@ def test_each_kind_of_column_is_read_or_left_out(path, container):
     for kind, (column, expected) in COLUMNS.items():
         table = pa.table({"v": column, "v.a": [4, 5, 6]})
         WRITERS[container](table, path)
-        element = arrow.type_of(table.schema)
+        element = arrow_import.type_of(table.schema)
         assert [row["v"] for row in rows(path, element)] == expected, kind
         assert rows(path, element, ("v_a",)) == [{"v_a": x} for x in (4, 5, 6)], kind
 
@@ -88,13 +89,13 @@ def test_each_kind_of_column_is_read_or_left_out(path, container):
 def test_an_only_column_may_have_a_field_of_its_own_name(path, container):
     struct = pa.struct({"unit": "int64", "value": "int64"})
     WRITERS[container](pa.table({"value": pa.array([(2, 1)], struct)}), path)
-    assert rows(path, arrow.type_of(struct), ("value",)) == [{"value": 1}]
+    assert rows(path, arrow_import.type_of(struct), ("value",)) == [{"value": 1}]
 
 
 @pytest.mark.parametrize("new", [pq.ParquetWriter, pa.ipc.new_file, pa.ipc.new_stream])
 def test_a_file_with_only_a_schema_has_no_rows(path, new):
     new(path, pa.schema(PAIR)).close()
-    assert rows(path, arrow.type_of(PAIR)) == []
+    assert rows(path, arrow_import.type_of(PAIR)) == []
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 
 import snesl
 from snesl_runtime import layout
-from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple, Vector
 from snesl_runtime.values import result_value
+from snesl_runtime.views.items import to_column
 from tests.interfaces.drawing import typed_values
 
 INT, FLOAT, TEXT = Scalar.I64, Scalar.F64, Vector(Scalar.CHAR)

@@ -15,11 +15,12 @@ import pytest
 import scipy.sparse
 
 import snesl
-from snesl_runtime import arrow, layout
+from snesl_runtime import arrow_export, layout
 from snesl_runtime.arguments import from_python
-from snesl_runtime.arguments.batches import BatchStream
-from snesl_runtime.arguments.deferred import Widened
-from snesl_runtime.arguments.fills import NO_FILLS, Fills
+from snesl_runtime.fitting.deferred import Widened
+from snesl_runtime.fitting.fills import NO_FILLS, Fills
+from snesl_runtime.io import arrow_import
+from snesl_runtime.streamed.batches import BatchStream
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple, Vector
 from tests.interfaces import layouts
 
@@ -396,12 +397,14 @@ def test_arrow_types_read_back_as_they_were_written():
         random = Random(seed)
         type_ = layouts.draw_type(random)
         values = [layouts.draw_value(type_, random) for _ in range(3)]
-        array = arrow.to_arrow(argument(values, type_).values, type_)
+        array = arrow_export.to_arrow(argument(values, type_).values, type_)
         array.validate(full=True)
-        assert array.type == arrow.arrow_type(type_)
-        assert str(arrow.type_of(array.type)) == str(type_).translate(str.maketrans("{}", "[]"))
+        assert array.type == arrow_export.arrow_type(type_)
+        assert str(arrow_import.type_of(array.type)) == str(type_).translate(
+            str.maketrans("{}", "[]")
+        )
         assert rows(array, type_) == values
-    assert arrow.to_arrow(argument([b"\xff"], TEXT).values, TEXT).to_pylist() == [b"\xff"]
+    assert arrow_export.to_arrow(argument([b"\xff"], TEXT).values, TEXT).to_pylist() == [b"\xff"]
 
 
 @pytest.mark.parametrize(
@@ -414,8 +417,8 @@ def test_arrow_types_read_back_as_they_were_written():
 )
 def test_the_type_of_a_table_reads_it(names, expected):
     table = pa.table([[1], [2]], names)
-    assert str(arrow.type_of(table.schema)) == expected
-    (row,) = rows(table, arrow.type_of(table.schema))
+    assert str(arrow_import.type_of(table.schema)) == expected
+    (row,) = rows(table, arrow_import.type_of(table.schema))
     assert list(row.values() if isinstance(row, dict) else row) == [1, 2]
 
 

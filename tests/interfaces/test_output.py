@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from snesl import frontend, interpreter
 from snesl.source import Source
 from snesl_runtime import layout
-from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.columns import Whole
 from snesl_runtime.errors import InputError
-from snesl_runtime.io.floats import shortest
-from snesl_runtime.io.literals import NotPlain, read_literal
-from snesl_runtime.io.notation import TEXT, spell
 from snesl_runtime.io.output import FORMATS, write_result
+from snesl_runtime.notation.floats import shortest
+from snesl_runtime.notation.literals import NotPlain, read_literal
+from snesl_runtime.notation.spelling import TEXT, spell
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple, Vector
+from snesl_runtime.views.items import to_column
 from tests.interfaces.drawing import events, typed_values
 
 INT, FLOAT, CHARS = Scalar.I64, Scalar.F64, Vector(Scalar.CHAR)

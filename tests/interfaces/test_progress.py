@@ -59,7 +59,7 @@ def test_the_share_of_a_nested_range(monkeypatch):
 
 
 def test_the_share_of_a_file_and_none_for_an_iterator(folder, monkeypatch):
-    monkeypatch.setattr("snesl_runtime.io.readings._LEAST_READ", 64)
+    monkeypatch.setattr("snesl_runtime.streamed.readings._LEAST_READ", 64)
     text = b"some words\n" * 400
     Path("a.txt").write_bytes(text)
     seen = statuses("wc.snesl", Path("a.txt"), monkeypatch)

@@ -12,9 +12,9 @@ import pytest
 import snesl
 from snesl_runtime import layout
 from snesl_runtime.arguments import small_values
-from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple
 from snesl_runtime.values import ListValue
+from snesl_runtime.views.items import to_column
 
 SOURCE = """
 function twice(xs: {float}) = {2.0 * x : x in xs}

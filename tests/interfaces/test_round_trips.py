@@ -16,8 +16,6 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.batches import BatchStream
-from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.columns import Close, Open, Whole
 from snesl_runtime.errors import InputError, RunError
 from snesl_runtime.io import columnar
@@ -25,7 +23,9 @@ from snesl_runtime.io.inputs import read_argument
 from snesl_runtime.io.output import FORMATS, choose_format, write_result
 from snesl_runtime.options import Options
 from snesl_runtime.signature import Parameter
+from snesl_runtime.streamed.batches import BatchStream
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple, Vector
+from snesl_runtime.views.items import to_column
 from tests.interfaces.texts import FLOAT, INT, TEXT, record, tuple_
 
 ENDINGS = [format_.endings[0] for format_ in FORMATS.values()]

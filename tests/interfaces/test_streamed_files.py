@@ -16,9 +16,9 @@ import snesl
 from snesl import pipeline
 from snesl.build import Build
 from snesl.source import Source
-from snesl_runtime import arrow
 from snesl_runtime.caller import Caller
 from snesl_runtime.engine import NativeRoutine
+from snesl_runtime.io import arrow_import
 from snesl_runtime.io.readers import parquet
 from snesl_runtime.options import checked_options
 from snesl_runtime.program import Program
@@ -142,13 +142,13 @@ def test_compressed_texts_in_a_folder_are_replayed(p):
 
 
 def test_a_file_that_changes_between_passes_is_an_error(folder, monkeypatch):
-    file, convert = saved(pa.table({"x": NUMBERS}), "a.parquet"), arrow.from_arrow
+    file, convert = saved(pa.table({"x": NUMBERS}), "a.parquet"), arrow_import.from_arrow
 
     def convert_and_touch(*args):
         os.utime(file, ns=(0, file.stat().st_mtime_ns + 10**9))
         return convert(*args)
 
-    monkeypatch.setattr(arrow, "from_arrow", convert_and_touch)
+    monkeypatch.setattr(arrow_import, "from_arrow", convert_and_touch)
     assert program().total(file) == sum(NUMBERS)
     with pytest.raises(snesl.InputError, match=r"a\.parquet: it changed during the run"):
         program().rounds(file)
@@ -157,7 +157,7 @@ def test_a_file_that_changes_between_passes_is_an_error(folder, monkeypatch):
 def test_row_groups_are_decoded_side_by_side_and_taken_in_order(folder, monkeypatch):
     monkeypatch.setattr(parquet, "_JOINED_SCALARS", 0)
     monkeypatch.setattr(parquet, "usable_cores", lambda: 3)
-    file, convert = saved(pa.table({"x": range(12)}), "a.parquet"), arrow.from_arrow
+    file, convert = saved(pa.table({"x": range(12)}), "a.parquet"), arrow_import.from_arrow
     all_three = threading.Barrier(3, timeout=30)
 
     def convert_together(batch, *args):
@@ -165,7 +165,7 @@ def test_row_groups_are_decoded_side_by_side_and_taken_in_order(folder, monkeypa
             all_three.wait()
         return convert(batch, *args)
 
-    monkeypatch.setattr(arrow, "from_arrow", convert_together)
+    monkeypatch.setattr(arrow_import, "from_arrow", convert_together)
     before = threading.active_count()
     assert program().first(file).tolist() == [0, 1, 2]
     assert threading.active_count() == before

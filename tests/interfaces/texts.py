@@ -3,7 +3,7 @@
 import io
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.fills import Fills
+from snesl_runtime.fitting.fills import Fills
 from snesl_runtime.io import text_tables
 from snesl_runtime.types import Record, Scalar, Tuple, Vector
 

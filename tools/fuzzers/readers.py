@@ -17,13 +17,13 @@ import numpy as np
 import pyarrow
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.batches import BatchStream
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.inputs import file_type, read_argument
-from snesl_runtime.io.literals import NotPlain, read_literal
 from snesl_runtime.io.text_tables import lines
+from snesl_runtime.notation.literals import NotPlain, read_literal
 from snesl_runtime.options import Options
 from snesl_runtime.signature import Parameter
+from snesl_runtime.streamed.batches import BatchStream
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple, Type, Vector
 from tools.fuzzers import Fuzzer
 

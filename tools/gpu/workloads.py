@@ -12,12 +12,12 @@ import numpy as np
 import benchmarks.workloads
 import snesl
 from benchmarks.workloads.base import Workload, scaled, uniform
-from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.columns import Array, Column, Lists
 from snesl_runtime.devices.cuda import CudaDevice
 from snesl_runtime.devices.resident import DeviceArray
 from snesl_runtime.layout import ListType
 from snesl_runtime.values import ListValue
+from snesl_runtime.views.items import to_column
 
 BINS = 256
 _PRIMITIVES = Path(__file__).with_name("primitives.snesl")

@@ -9,17 +9,17 @@ from fractions import Fraction
 from functools import partial
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.batches import BatchStream
-from snesl_runtime.arguments.convert import to_column
-from snesl_runtime.arguments.fills import Fills
-from snesl_runtime.arguments.mismatch import Mismatch, among
-from snesl_runtime.arguments.scalars import describe
 from snesl_runtime.columns import Column, Lists
+from snesl_runtime.fitting.fills import Fills
+from snesl_runtime.fitting.scalars import describe
 from snesl_runtime.layout import ListType
+from snesl_runtime.mismatch import Mismatch, among
+from snesl_runtime.streamed.batches import BatchStream
 from snesl_runtime.types import Sequence, Type
 from snesl_runtime.views import libraries
 from snesl_runtime.views.base import Allowance, Terms, TooLarge, View
 from snesl_runtime.views.checks import check_type
+from snesl_runtime.views.items import to_column
 from snesl_runtime.views.python import view_of
 
 WHOLE_BYTES = 24 << 20  # A sequence whose conversion takes no more is converted before the run.

@@ -12,10 +12,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments import scalars
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array, Column, Lists
+from snesl_runtime.fitting import scalars
 from snesl_runtime.layout import Compound, ListType
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Key, Scalar, Tuple, Type, members
 from snesl_runtime.values import ListValue, Ragged, Table
 

@@ -34,8 +34,8 @@ from snesl_runtime.devices.base import (
 from snesl_runtime.devices.cpu_replay import Ready, replay
 from snesl_runtime.devices.host_memory import Allocation
 from snesl_runtime.devices.processor import KERNELS, POOL, features, usable_cores
+from snesl_runtime.disk import no_temporary_room
 from snesl_runtime.errors import InputError, RunError
-from snesl_runtime.io.disk import no_temporary_room
 from snesl_runtime.plan import Step
 
 _CANCELLED, _ROW_LENGTH = 6, 7  # Words of the context.

@@ -10,7 +10,7 @@ from os.path import realpath
 from pathlib import Path
 from typing import BinaryIO
 
-from snesl_runtime.io.disk import new_file
+from snesl_runtime.disk import new_file
 from snesl_runtime.wording import file_error
 
 _DESCRIPTOR_NAMES = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")

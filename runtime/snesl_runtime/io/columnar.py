@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from snesl_runtime import layout, pieces
-from snesl_runtime.arrow import to_arrow
+from snesl_runtime.arrow_export import to_arrow
 from snesl_runtime.columns import Column
 from snesl_runtime.io import sinks
 from snesl_runtime.layout import Compound

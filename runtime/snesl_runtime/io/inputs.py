@@ -13,17 +13,17 @@ from typing import cast
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.batches import BatchStream
-from snesl_runtime.arguments.kinds import Argument
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Column
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.bytes_in import Joined
 from snesl_runtime.io.readers import Request, format_of
-from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.io.sources import Source, StandardInput, find_sources, reading
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.options import Options
 from snesl_runtime.signature import Parameter
+from snesl_runtime.streamed.batches import BatchStream
+from snesl_runtime.streamed.kinds import Argument
+from snesl_runtime.streamed.readings import ByteStream
 from snesl_runtime.types import Sequence, Type, Vector
 
 _READ_WHOLE = ("mtx",)  # Held in any case, so a second pass need not parse them again.

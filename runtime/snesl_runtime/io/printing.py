@@ -9,8 +9,8 @@ import numpy as np
 
 from snesl_runtime import layout, pieces
 from snesl_runtime.errors import Error
-from snesl_runtime.io.notation import JSON, SEPARATOR, TEXT, Notation, spell
 from snesl_runtime.layout import Compound, ListType
+from snesl_runtime.notation.spelling import JSON, SEPARATOR, TEXT, Notation, spell
 from snesl_runtime.pieces import Piece
 from snesl_runtime.types import Scalar, Sequence, Type
 

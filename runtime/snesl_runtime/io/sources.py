@@ -10,11 +10,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from snesl_runtime.disk import nameless_file
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.bytes_in import BadBytes, Gunzipped, Layer, Peekable, Pipe, Stored, Unzstd
-from snesl_runtime.io.disk import nameless_file
-from snesl_runtime.io.extents import Extent
-from snesl_runtime.io.readings import CHANGED, is_regular
+from snesl_runtime.streamed.extents import Extent
+from snesl_runtime.streamed.readings import CHANGED, is_regular
 from snesl_runtime.wording import file_error
 
 RAW_ENDINGS = (".bin", ".raw")

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from snesl_runtime import layout, pieces
 from snesl_runtime.columns import Column
-from snesl_runtime.io.notation import JSON, spell
 from snesl_runtime.layout import Compound, ListType
+from snesl_runtime.notation.spelling import JSON, spell
 from snesl_runtime.pieces import Piece
 from snesl_runtime.types import Record, Scalar, Type, members
 from snesl_runtime.wording import shortened

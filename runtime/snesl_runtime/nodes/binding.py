@@ -7,12 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from snesl_runtime.arguments.batch_passes import Passes
-from snesl_runtime.arguments.batches import BatchStream, narrowed
-from snesl_runtime.arguments.deferred import Deferred
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.columns import Array, Lists
-from snesl_runtime.io.readings import ByteStream, Readings, open_readings
+from snesl_runtime.fitting.deferred import Deferred
 from snesl_runtime.layout import common_length
 from snesl_runtime.memory import Block, Memory
 from snesl_runtime.nodes.feeds import ArrayFeed, BatchFeed, ByteFeed, Lane, array_at
@@ -20,6 +16,10 @@ from snesl_runtime.plan import Leaf, Part, Path, Purpose, Table
 from snesl_runtime.scheduling.overlap import bus_of
 from snesl_runtime.scheduling.queues import Queue
 from snesl_runtime.scheduling.scheduler import Node
+from snesl_runtime.streamed.batch_passes import Passes
+from snesl_runtime.streamed.batches import BatchStream, narrowed
+from snesl_runtime.streamed.kinds import Argument
+from snesl_runtime.streamed.readings import ByteStream, Readings, open_readings
 
 T = TypeVar("T")
 

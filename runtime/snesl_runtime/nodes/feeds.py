@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.batch_passes import Pass
-from snesl_runtime.arguments.deferred import Deferred, Widened, shifted
 from snesl_runtime.columns import Array, Column, Lists
-from snesl_runtime.io.readings import Reading
+from snesl_runtime.fitting.deferred import Deferred, Widened, shifted
 from snesl_runtime.plan import Path
 from snesl_runtime.scheduling.overlap import Overlapping
 from snesl_runtime.scheduling.queues import NEVER, Queue
 from snesl_runtime.scheduling.scheduler import Node
+from snesl_runtime.streamed.batch_passes import Pass
+from snesl_runtime.streamed.readings import Reading
 
 
 def _free_slots(queue: Queue, takes_scraps: bool) -> int:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.artifact import Artifact, packed
 from snesl_runtime.devices.processor import usable_cores
 from snesl_runtime.devices.resident import on_host
@@ -18,6 +17,7 @@ from snesl_runtime.parts.connection import Connection, has_failed
 from snesl_runtime.parts.executor import Given, Hardware, Partial, Task
 from snesl_runtime.parts.held import Held, has_lists
 from snesl_runtime.parts.stages import Divided
+from snesl_runtime.streamed.kinds import Argument
 
 
 class Cluster:

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.batches import BatchStream
 from snesl_runtime.columns import Column, Lists
 from snesl_runtime.devices.resident import on_host
-from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.parts.held import Held, scalar
 from snesl_runtime.parts.stages import Over
+from snesl_runtime.streamed.batches import BatchStream
+from snesl_runtime.streamed.readings import ByteStream
 from snesl_runtime.types import Scalar, Type, members
 from snesl_runtime.wording import file_error
 

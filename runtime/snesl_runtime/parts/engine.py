@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from snesl_runtime import buffering
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.artifact import Artifact
 from snesl_runtime.buffering import is_pipe
 from snesl_runtime.devices import INTERPRETER, gpu_indices
@@ -18,6 +17,7 @@ from snesl_runtime.options import Options
 from snesl_runtime.parts.executor import Executor
 from snesl_runtime.parts.host import Loaded, Progress, SplitRun
 from snesl_runtime.parts.stages import decoded
+from snesl_runtime.streamed.kinds import Argument
 
 # Gives an artifact that holds the split of an entry point, if one can be had, for an executor.
 Splitter = Callable[[str, Executor], Artifact | None]

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.artifact import Artifact
 from snesl_runtime.columns import Column, Lists
 from snesl_runtime.devices.resident import on_host
@@ -17,6 +16,7 @@ from snesl_runtime.parts.file_shares import FileShare
 from snesl_runtime.parts.held import Held
 from snesl_runtime.parts.stages import Divided
 from snesl_runtime.parts.stopping import Stop
+from snesl_runtime.streamed.kinds import Argument
 
 Given: TypeAlias = Held | FileShare
 

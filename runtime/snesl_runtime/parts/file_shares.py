@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.bytes_in import BadBytes, Joined, Layer
 from snesl_runtime.io.inputs import Files
-from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.io.sources import Source
 from snesl_runtime.options import Options
 from snesl_runtime.signature import Parameter
+from snesl_runtime.streamed.kinds import Argument
+from snesl_runtime.streamed.readings import ByteStream
 
 _SCANNED_BYTES = 1 << 16
 

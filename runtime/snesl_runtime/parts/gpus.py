@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.artifact import Artifact
 from snesl_runtime.columns import Array, Column, Lists
 from snesl_runtime.devices.cuda import CudaDevice
@@ -21,6 +20,7 @@ from snesl_runtime.parts.executor import Given, Hardware, Partial, Task, run_par
 from snesl_runtime.parts.held import Held
 from snesl_runtime.parts.stages import Divided
 from snesl_runtime.parts.stopping import Stop
+from snesl_runtime.streamed.kinds import Argument
 
 _SHARES_OF_ROOM = 2  # A value stays on a device if it takes at most so many results' room.
 _UNASKED_BYTES = 1 << 20

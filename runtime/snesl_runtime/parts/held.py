@@ -9,13 +9,13 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.batches import BatchStream
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.columns import Array, Column, Lists
 from snesl_runtime.devices.resident import home_of, on_host
 from snesl_runtime.io.bytes_in import Stored
-from snesl_runtime.io.readings import ByteStream
 from snesl_runtime.plan import Leaf, Part, Path, Plan
+from snesl_runtime.streamed.batches import BatchStream
+from snesl_runtime.streamed.kinds import Argument
+from snesl_runtime.streamed.readings import ByteStream
 
 T = TypeVar("T")
 

@@ -9,8 +9,6 @@ from functools import partial
 from typing import assert_never
 
 from snesl_runtime import layout, pieces
-from snesl_runtime.arguments.batches import BatchStream
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.buffering import is_pipe
 from snesl_runtime.columns import Close, Column, Event, Open, Whole
 from snesl_runtime.engine import Routine, Running
@@ -23,6 +21,8 @@ from snesl_runtime.parts.held import Held, as_read, scalar
 from snesl_runtime.parts.shares import Shares, Terms
 from snesl_runtime.parts.stages import Body, Call, Divided, Output, Over, Split, Stage
 from snesl_runtime.plan import Plan
+from snesl_runtime.streamed.batches import BatchStream
+from snesl_runtime.streamed.kinds import Argument
 from snesl_runtime.types import Scalar, Type, is_eager
 
 Batches = Generator[Column, None, None]

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from snesl_runtime.arguments.batches import narrowed
 from snesl_runtime.io.inputs import Files
 from snesl_runtime.parts.dividends import Dealt, Dividend, Elements, dividend, reaching
 from snesl_runtime.parts.executor import Given
@@ -15,6 +14,7 @@ from snesl_runtime.parts.file_shares import file_shares
 from snesl_runtime.parts.held import Held, element_paths, scalar
 from snesl_runtime.parts.stages import Divided, Over
 from snesl_runtime.plan import Plan
+from snesl_runtime.streamed.batches import narrowed
 from snesl_runtime.types import Scalar
 
 DEALT_BYTES = 4 << 20  # Of a stream, the host reads so much for each place at a time.

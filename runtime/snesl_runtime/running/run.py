@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, Self
 
-from snesl_runtime.arguments.kinds import Argument
 from snesl_runtime.columns import Column, Event
 from snesl_runtime.devices.base import Module
 from snesl_runtime.memory import Memory
@@ -21,6 +20,7 @@ from snesl_runtime.scheduling.launching import Launches
 from snesl_runtime.scheduling.queues import Queue
 from snesl_runtime.scheduling.scheduler import Scheduler
 from snesl_runtime.scheduling.sizes import Sizes
+from snesl_runtime.streamed.kinds import Argument
 
 _LEAST_CHUNK = 64
 _CHUNKS_SHARE = 4  # Chunks take at most this fraction of a cap, and leave the rest for vectors.

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array, Column
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Type
 from snesl_runtime.views import forms
 from snesl_runtime.views.base import Terms, View

@@ -8,8 +8,8 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.views import forms, numpy
 from snesl_runtime.views.base import View
 from snesl_runtime.views.selections import Getter, bits, take

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from snesl_runtime.arguments.deferred import Deferred
-from snesl_runtime.arguments.fills import Fills
 from snesl_runtime.columns import Array, Column
+from snesl_runtime.fitting.deferred import Deferred
+from snesl_runtime.fitting.fills import Fills
 from snesl_runtime.types import Key, Type
 from snesl_runtime.views.selections import INDEX_BYTES, Selection
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 
-from snesl_runtime.arguments.fills import Fills
+from snesl_runtime.fitting.fills import Fills
 from snesl_runtime.types import Type
 from snesl_runtime.views.base import Allowance, Terms, View
 from snesl_runtime.views.forms import Fields

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from snesl_runtime.arguments.column_names import folded
-from snesl_runtime.arguments.mismatch import Mismatch
+from snesl_runtime.fitting.column_names import folded
 from snesl_runtime.layout import ListType
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Record, Scalar, Type
 from snesl_runtime.views import forms, numpy
 from snesl_runtime.views.base import View

@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments import foreign_arrays, scalars
-from snesl_runtime.arguments.column_names import pick_columns
-from snesl_runtime.arguments.convert import PLAIN, from_items
-from snesl_runtime.arguments.fills import Fills
-from snesl_runtime.arguments.mismatch import Mismatch, among, inside_lists, inside_part
-from snesl_runtime.arguments.scalars import describe
 from snesl_runtime.columns import Array, Column
 from snesl_runtime.devices.resident import on_host
+from snesl_runtime.fitting import foreign_arrays, scalars
+from snesl_runtime.fitting.column_names import pick_columns
+from snesl_runtime.fitting.fills import Fills
+from snesl_runtime.fitting.scalars import describe
 from snesl_runtime.layout import Compound, ListType
+from snesl_runtime.mismatch import Mismatch, among, inside_lists, inside_part
 from snesl_runtime.types import Record, Scalar, Tuple, Type, Vector, members
 from snesl_runtime.values import ListValue, Ragged, Table
 from snesl_runtime.views import forms, libraries, numpy
 from snesl_runtime.views.base import Terms, View, read_all
+from snesl_runtime.views.items import PLAIN, from_items
 from snesl_runtime.views.selections import Getter, Selection, take
 
 _BUILT_IN = (list, tuple, range, str, bytes, bytearray, memoryview, standard_array.array, Mapping)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Protocol, cast
 
-from snesl_runtime.arguments.fills import Fills
 from snesl_runtime.columns import Column
 from snesl_runtime.errors import InputError
+from snesl_runtime.fitting.fills import Fills
 from snesl_runtime.io.sources import RAW_ENDINGS, Source
 from snesl_runtime.options import Options
 from snesl_runtime.types import Type

@@ -9,9 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.column_names import pick_columns
-from snesl_runtime.arguments.fills import NO_FILLS
 from snesl_runtime.errors import InputError
+from snesl_runtime.fitting.column_names import pick_columns
+from snesl_runtime.fitting.fills import NO_FILLS
 from snesl_runtime.io.bytes_in import BadBytes
 from snesl_runtime.io.readers import Request
 from snesl_runtime.types import Type, members

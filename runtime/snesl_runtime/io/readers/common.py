@@ -9,9 +9,9 @@ from itertools import islice
 from typing import TypeVar
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.fills import NO_FILLS
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Column
+from snesl_runtime.fitting.fills import NO_FILLS
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Type
 from snesl_runtime.views.base import read_all
 from snesl_runtime.views.python import view_of

@@ -9,8 +9,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from snesl_runtime import arrow
 from snesl_runtime.columns import Column
+from snesl_runtime.io import arrow_import
 from snesl_runtime.io.bytes_in import Layer, Peekable
 from snesl_runtime.io.readers import ARROW_STREAM, BATCH_SCALARS, Request, columnar
 from snesl_runtime.io.readers.common import Mapped, only_row
@@ -34,7 +34,7 @@ def rows(request: Request, element: Type, wanted: Type) -> Iterator[Column]:
                 reader = open_columns(used)  # Compressed columns would else all be unpacked.
             slices = (piece for batch in _batches(reader) for piece in _slices(batch))
             for piece in mapped.passed_over(slices) if mapped else slices:
-                yield arrow.from_arrow(piece, wanted, request.fills)
+                yield arrow_import.from_arrow(piece, wanted, request.fills)
 
 
 def value(request: Request, type_: Type) -> Column:
@@ -43,7 +43,7 @@ def value(request: Request, type_: Type) -> Column:
 
 def type_of(request: Request) -> Type:
     with _opened(request) as (tables, _):
-        return Sequence(arrow.type_of(next(tables)(None).schema))
+        return Sequence(arrow_import.type_of(next(tables)(None).schema))
 
 
 @contextmanager

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Column
 from snesl_runtime.io.readers import Request
 from snesl_runtime.io.readers.common import elements_of
 from snesl_runtime.io.readers.matrix_market import Matrix, parse
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Record, Scalar, Sequence, Tuple, Type
 from snesl_runtime.values import ragged
 

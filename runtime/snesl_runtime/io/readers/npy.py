@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy_format
 
-from snesl_runtime.arguments.mismatch import Mismatch
-from snesl_runtime.arguments.scalars import describe
 from snesl_runtime.columns import Array, Column
 from snesl_runtime.errors import InputError
+from snesl_runtime.fitting.scalars import describe
 from snesl_runtime.io.bytes_in import Peekable
 from snesl_runtime.io.npy import MAGIC
 from snesl_runtime.io.readers import Request, raw
 from snesl_runtime.io.readers.common import Mapped, elements_of
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Scalar, Sequence, Type, Vector
 
 _LONGEST_HEADER = 1 << 20
@@ -118,7 +118,7 @@ def _peek_header(file: Peekable, name: str) -> _Header:
 
 def _type(dtype: np.dtype[Any]) -> Type:
     if dtype.names:
-        from snesl_runtime.arrow import row_type
+        from snesl_runtime.io.arrow_import import row_type
 
         return row_type([(name, _type(dtype[name])) for name in dtype.names])
     if dtype.subdtype:

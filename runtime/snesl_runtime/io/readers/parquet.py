@@ -10,12 +10,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from snesl_runtime import arrow
-from snesl_runtime.arguments.batch_passes import side_by_side
 from snesl_runtime.columns import Column
 from snesl_runtime.devices.processor import usable_cores
+from snesl_runtime.io import arrow_import
 from snesl_runtime.io.readers import BATCH_SCALARS, Request, columnar
 from snesl_runtime.io.readers.common import only_row
+from snesl_runtime.streamed.batch_passes import side_by_side
 from snesl_runtime.types import Sequence, Type
 
 _BUFFER_BYTES = 1 << 18  # For each column; a page that is larger is read whole.
@@ -44,7 +44,7 @@ def rows(request: Request, element: Type, wanted: Type) -> Iterator[Column]:
             except IndexError:
                 reader = open_reader(metadata)
             for batch in reader.iter_batches(size, groups, leaves, len(stretches) < threads):
-                yield arrow.from_arrow(batch, wanted, request.fills, request.widens_later)
+                yield arrow_import.from_arrow(batch, wanted, request.fills, request.widens_later)
             idle.append(reader)
 
         parts = starmap(decoded, stretches)
@@ -67,7 +67,7 @@ def value(request: Request, type_: Type) -> Column:
 
 def type_of(request: Request) -> Type:
     with _opened(request) as open_reader:
-        return Sequence(arrow.type_of(open_reader(None).schema_arrow))
+        return Sequence(arrow_import.type_of(open_reader(None).schema_arrow))
 
 
 @contextmanager

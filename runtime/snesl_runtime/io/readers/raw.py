@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array, Column
 from snesl_runtime.errors import InputError
 from snesl_runtime.io.bytes_in import Layer
 from snesl_runtime.io.readers import BATCH_SCALARS, Request
 from snesl_runtime.io.readers.common import Mapped, elements_of, only_row
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Scalar, Type, members
 from snesl_runtime.wording import counted
 

@@ -13,9 +13,9 @@ from contextlib import suppress
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.fills import NO_FILLS, Fills
 from snesl_runtime.columns import Column, Lists
 from snesl_runtime.errors import InputError
+from snesl_runtime.fitting.fills import NO_FILLS, Fills
 from snesl_runtime.io.text_tables import json_rows, printed
 from snesl_runtime.io.text_tables.headers import Cells
 from snesl_runtime.io.text_tables.lines import Lines, wide_encoding

@@ -9,9 +9,8 @@ from functools import partial
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.fills import NO_FILLS, Fills
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Column, Lists
+from snesl_runtime.fitting.fills import NO_FILLS, Fills
 from snesl_runtime.io.text_tables import records, spellings
 from snesl_runtime.io.text_tables.lines import BLOCK_BYTES, Lines
 from snesl_runtime.io.text_tables.numbers import Marks, Numbers, any_matches
@@ -20,6 +19,7 @@ from snesl_runtime.io.text_tables.shape import Shape
 from snesl_runtime.io.text_tables.source import NOT_UTF8, TextFile
 from snesl_runtime.io.text_tables.splitting import Splitter, line_of
 from snesl_runtime.layout import Compound
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Key, Scalar, Type, members
 from snesl_runtime.wording import counted, shortened
 

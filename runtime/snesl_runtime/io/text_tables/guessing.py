@@ -7,10 +7,9 @@ from itertools import chain, takewhile
 from typing import Any
 
 from snesl_runtime import layout, types
-from snesl_runtime.arguments.fills import NO_FILLS
-from snesl_runtime.arguments.mismatch import Mismatch
-from snesl_runtime.arrow import row_type
 from snesl_runtime.columns import Lists
+from snesl_runtime.fitting.fills import NO_FILLS
+from snesl_runtime.io.arrow_import import row_type
 from snesl_runtime.io.text_tables import json_rows, spellings
 from snesl_runtime.io.text_tables.delimited import Table
 from snesl_runtime.io.text_tables.headers import Start, is_prose
@@ -20,6 +19,7 @@ from snesl_runtime.io.text_tables.records import BLANKS
 from snesl_runtime.io.text_tables.sample import Row, Sample, tabular_rows, usual_width
 from snesl_runtime.io.text_tables.shape import Shape, likely_header
 from snesl_runtime.io.text_tables.source import TextFile
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Scalar, Tuple, Type, Vector
 
 _TEXT = Vector(Scalar.CHAR)

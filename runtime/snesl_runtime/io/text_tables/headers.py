@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
-from snesl_runtime.arguments.column_names import folded
+from snesl_runtime.fitting.column_names import folded
 from snesl_runtime.io.text_tables.sample import TELLING_CELLS, Row, usual_width
 from snesl_runtime.io.text_tables.spellings import decimal_marks, is_name, is_spelled, is_value
 from snesl_runtime.types import Record, Type

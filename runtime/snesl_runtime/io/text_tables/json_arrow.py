@@ -9,9 +9,10 @@ import pyarrow as pa
 from pyarrow import json
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.mismatch import Mismatch
-from snesl_runtime.arrow import arrow_type, from_arrow
+from snesl_runtime.arrow_export import arrow_type
 from snesl_runtime.columns import Column
+from snesl_runtime.io.arrow_import import from_arrow
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Key, Record, Scalar, Tuple, Type
 
 

@@ -13,13 +13,13 @@ from itertools import islice
 from typing import Any
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.fills import Fills
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Column
+from snesl_runtime.fitting.fills import Fills
 from snesl_runtime.io.text_tables import lines as line_blocks
 from snesl_runtime.io.text_tables.json_values import DECODER, Converter, require_fields
 from snesl_runtime.io.text_tables.lines import Lines, count_lines
 from snesl_runtime.io.text_tables.source import NOT_UTF8, TextFile
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Record, Tuple, Type
 from snesl_runtime.wording import counted, shortened
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments import scalars
-from snesl_runtime.arguments.column_names import find_field, folded
-from snesl_runtime.arguments.fills import Fills
-from snesl_runtime.arguments.mismatch import Mismatch, among, inside_lists, inside_part
 from snesl_runtime.columns import Column, Lists
+from snesl_runtime.fitting import scalars
+from snesl_runtime.fitting.column_names import find_field, folded
+from snesl_runtime.fitting.fills import Fills
 from snesl_runtime.layout import Compound, ListType
+from snesl_runtime.mismatch import Mismatch, among, inside_lists, inside_part
 from snesl_runtime.types import Key, Record, Scalar, Tuple, Type
 from snesl_runtime.wording import counted, shortened
 

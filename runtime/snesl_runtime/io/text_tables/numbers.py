@@ -16,11 +16,11 @@ import pyarrow as pa
 import pyarrow.compute as compute
 
 from snesl_runtime import layout
-from snesl_runtime.arguments import scalars
-from snesl_runtime.arguments.mismatch import Mismatch, among
 from snesl_runtime.columns import Array, Lists
+from snesl_runtime.fitting import scalars
 from snesl_runtime.io.text_tables import spellings
 from snesl_runtime.io.text_tables.sample import TELLING_CELLS, Row
+from snesl_runtime.mismatch import Mismatch, among
 from snesl_runtime.types import Scalar
 from snesl_runtime.wording import shortened
 

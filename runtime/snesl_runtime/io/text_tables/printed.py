@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.convert import to_column
 from snesl_runtime.columns import Column
 from snesl_runtime.errors import InputError
-from snesl_runtime.io.literals import NotPlain, read_literal
 from snesl_runtime.io.text_tables.lines import BLOCK_BYTES, Lines
 from snesl_runtime.io.text_tables.source import TextFile
+from snesl_runtime.notation.literals import NotPlain, read_literal
 from snesl_runtime.types import Type
+from snesl_runtime.views.items import to_column
 from snesl_runtime.wording import shortened
 
 _TITLE = re.compile(rb"[^\r\n]*[^,\s][ \t]*[\r\n]\s*[^\s\[\]{}(),]")

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.column_names import find_field, pick_columns
-from snesl_runtime.arguments.mismatch import Mismatch
+from snesl_runtime.fitting.column_names import find_field, pick_columns
 from snesl_runtime.io.text_tables import headers, spellings
 from snesl_runtime.io.text_tables.headers import Cells, Start
 from snesl_runtime.io.text_tables.records import BLANKS
 from snesl_runtime.io.text_tables.sample import Row, Sample, tabular_rows, usual_width
 from snesl_runtime.layout import Compound
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Record, Scalar, Type, members
 from snesl_runtime.wording import counted, quoted
 

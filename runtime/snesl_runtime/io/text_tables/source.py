@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.errors import InputError
+from snesl_runtime.mismatch import Mismatch
 
 NOT_UTF8 = "its text is not UTF-8 (perhaps it is Latin-1), and is read as the bytes that it is"
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from snesl_runtime.arguments.column_names import pick_columns
-from snesl_runtime.arguments.fills import NO_FILLS
-from snesl_runtime.arguments.mismatch import Mismatch, inside_part
 from snesl_runtime.columns import Column
+from snesl_runtime.fitting.column_names import pick_columns
+from snesl_runtime.fitting.fills import NO_FILLS
 from snesl_runtime.layout import Compound
+from snesl_runtime.mismatch import Mismatch, inside_part
 from snesl_runtime.types import Key, Record, Type, members
 from snesl_runtime.views.base import Allowance, Terms, View
 from snesl_runtime.views.selections import Selection

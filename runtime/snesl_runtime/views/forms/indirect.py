@@ -11,8 +11,8 @@ from itertools import accumulate
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.mismatch import Mismatch, among
 from snesl_runtime.columns import Column
+from snesl_runtime.mismatch import Mismatch, among
 from snesl_runtime.types import Type
 from snesl_runtime.views.base import Terms, View
 from snesl_runtime.views.forms.own import of_column

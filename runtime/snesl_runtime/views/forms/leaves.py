@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments import scalars
-from snesl_runtime.arguments.deferred import Widened
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array, Column
+from snesl_runtime.fitting import scalars
+from snesl_runtime.fitting.deferred import Widened
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Scalar, Type
 from snesl_runtime.views.base import Terms, View, is_in_place
 from snesl_runtime.views.selections import Getter, Selection, is_run, take

@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.deferred import Widened
-from snesl_runtime.arguments.mismatch import Mismatch, inside_lists, inside_part
 from snesl_runtime.columns import Array, Column, Lists
+from snesl_runtime.fitting.deferred import Widened
 from snesl_runtime.layout import ListType
+from snesl_runtime.mismatch import Mismatch, inside_lists, inside_part
 from snesl_runtime.types import Key, Scalar, Tuple, Type
 from snesl_runtime.views.base import Allowance, Terms, TooLarge, View, is_in_place
 from snesl_runtime.views.forms.long_rows import deferred, is_flat

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from snesl_runtime.arguments.batches import narrowed
-from snesl_runtime.arguments.deferred import PIECE, Deferred
-from snesl_runtime.arguments.mismatch import among
 from snesl_runtime.columns import Array, Column
+from snesl_runtime.fitting.deferred import PIECE, Deferred
 from snesl_runtime.layout import Compound, as_array, as_parts
+from snesl_runtime.mismatch import among
+from snesl_runtime.streamed.batches import narrowed
 from snesl_runtime.types import Key, Scalar, Type, members
 
 Reader = Callable[[range, Type], Column]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from snesl_runtime import layout
 from snesl_runtime.columns import Column, Lists
-from snesl_runtime.io.extents import Extent
 from snesl_runtime.plan import Path
+from snesl_runtime.streamed.extents import Extent
 from snesl_runtime.types import Record, Scalar, Tuple, Type, members
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from snesl_runtime.arguments.mismatch import Mismatch
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Record, Tuple
 from snesl_runtime.wording import counted, quoted
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments import scalars
-from snesl_runtime.arguments.column_names import find_field
-from snesl_runtime.arguments.fills import NO_FILLS, Fills
-from snesl_runtime.arguments.mismatch import Mismatch, inside_lists, inside_part
-from snesl_runtime.arguments.scalars import describe
 from snesl_runtime.columns import Array, Column, Lists
+from snesl_runtime.fitting import scalars
+from snesl_runtime.fitting.column_names import find_field
+from snesl_runtime.fitting.fills import NO_FILLS, Fills
+from snesl_runtime.fitting.scalars import describe
 from snesl_runtime.layout import Compound
+from snesl_runtime.mismatch import Mismatch, inside_lists, inside_part
 from snesl_runtime.types import Key, Record, Scalar, Tuple, Type, members
 
 PLAIN = frozenset({int, float, bool, str, bytes, list, tuple, dict, np.ndarray})

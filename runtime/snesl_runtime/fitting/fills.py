@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.column_names import folded
-from snesl_runtime.arguments.mismatch import Mismatch, inside_part
 from snesl_runtime.columns import Array, Column, Lists
+from snesl_runtime.fitting.column_names import folded
 from snesl_runtime.layout import Compound
+from snesl_runtime.mismatch import Mismatch, inside_part
 from snesl_runtime.types import Key, Scalar, Type, members
 
 Number = int | float

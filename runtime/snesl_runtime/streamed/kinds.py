@@ -2,8 +2,8 @@
 
 from typing import TypeAlias
 
-from snesl_runtime.arguments.batches import BatchStream
 from snesl_runtime.columns import Column
-from snesl_runtime.io.readings import ByteStream
+from snesl_runtime.streamed.batches import BatchStream
+from snesl_runtime.streamed.readings import ByteStream
 
 Argument: TypeAlias = Column | ByteStream | BatchStream

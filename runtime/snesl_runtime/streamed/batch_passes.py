@@ -10,10 +10,10 @@ from itertools import count, islice
 from typing import TypeAlias
 
 from snesl_runtime import layout
-from snesl_runtime.arguments.batches import BatchStream
 from snesl_runtime.columns import Column
 from snesl_runtime.memory import Claim, Memory
 from snesl_runtime.plan import Purpose
+from snesl_runtime.streamed.batches import BatchStream
 from snesl_runtime.types import Type
 
 Pass: TypeAlias = Generator[Column, None, None]  # Closing it stops its reader.

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Scalar
 from snesl_runtime.wording import shortened
 

@@ -18,9 +18,9 @@ import numpy as np
 
 from snesl_runtime.columns import Array
 from snesl_runtime.errors import InputError
-from snesl_runtime.io.extents import Extent
 from snesl_runtime.memory import Claim, Memory
 from snesl_runtime.plan import Purpose
+from snesl_runtime.streamed.extents import Extent
 
 CHANGED = "it changed during the run, which reads it more than once; run on a copy, or pipe it in"
 _LEAST_READ, _MOST_READ = 1 << 16, 1 << 26

@@ -11,8 +11,8 @@ import numpy as np
 
 from snesl_runtime import layout
 from snesl_runtime.columns import Array, Column
-from snesl_runtime.io.floats import shortest
 from snesl_runtime.layout import Compound, ListType
+from snesl_runtime.notation.floats import shortest
 from snesl_runtime.types import Key, Record, Scalar, Sequence, Tuple, Type, Vector, members
 
 SEPARATOR = ", "

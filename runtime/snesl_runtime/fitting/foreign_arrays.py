@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from snesl_runtime import dlpack
-from snesl_runtime.arguments.mismatch import Mismatch
 from snesl_runtime.columns import Array, Column, Lists
 from snesl_runtime.devices.base import Home
 from snesl_runtime.devices.resident import DeviceArray, home_of
 from snesl_runtime.layout import ListType
+from snesl_runtime.mismatch import Mismatch
 from snesl_runtime.types import Scalar, Type, members
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""Fits outside data to a type: its scalars, column names and nulls."""
