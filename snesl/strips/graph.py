@@ -104,6 +104,8 @@ class Exit:
 
     condition: Node
     is_uneven: bool = False  # Lanes finish at different times, and then wait for the last.
+    trips: str | None = None  # An array in which each lane counts how often it went on.
+    may_wait: bool = False  # The rest of the trip does no harm, and shares its loop over lanes.
 
 
 @dataclass(frozen=True)

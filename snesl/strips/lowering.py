@@ -30,6 +30,11 @@ class Findings:
     has_pairs: bool = False  # Then a run starts at an even element, and has an even length.
     may_blend: bool = True
     varying: set[ir.Variable] = field(default_factory=set)  # Among the states of loops.
+    # The conditions of loops that end lane by lane. Of their states, those that are read after the
+    # loop, and those that are no counters.
+    uneven: set[ir.Operand] = field(default_factory=set)
+    read_later: set[ir.Variable] = field(default_factory=set)
+    irregular: set[ir.Variable] = field(default_factory=set)
     # By their indices, the loops that read x[lane + k], and those that read x[start of lane + k].
     sliding: set[ir.Variable] = field(default_factory=set)
     walking: set[ir.Variable] = field(default_factory=set)

@@ -18,8 +18,8 @@ from snesl.primitives import PRIMITIVES
 from snesl.strips.arithmetic import is_slow_in_lanes
 from snesl.strips.graph import I64, Assume, Kind, Node, Scope, UnsuitableError, reached
 from snesl.strips.linear import Linear
+from snesl.strips.liveness import live_nodes
 from snesl.strips.lowering import Findings, Lowering, Place
-from snesl.strips.sizing import live_nodes
 from snesl.strips.survey import Survey
 from snesl.strips.writing import Writer
 from snesl_runtime.devices.processor import register_bytes

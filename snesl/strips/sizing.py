@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from snesl.primitives import PRIMITIVES
@@ -13,18 +12,13 @@ from snesl.strips.graph import (
     I32,
     I64,
     U64,
-    Assume,
-    Event,
-    Exit,
-    Keep,
     Kind,
-    Limit,
     Loop,
     Node,
-    Scope,
     UnsuitableError,
     reached,
 )
+from snesl.strips.liveness import events_of, live_nodes
 from snesl.strips.strip import Strip
 from snesl_runtime.devices.processor import register_bytes
 from snesl_runtime.types import Scalar
@@ -42,7 +36,7 @@ class Sizes:
 
 
 def sizes_of(strip: Strip) -> Sizes:
-    events = [*_events(strip.g.run), *_events(strip.g.block)]
+    events = events_of(strip.g)
     live = live_nodes([strip.item, *(x.nodes for x in strip.tails)], events)
     lanes = [x for x in live if x.varies]
     work = sum(PRIMITIVES[x.text].cost for x in lanes if x.kind is Kind.PRIMITIVE)
@@ -65,30 +59,3 @@ def _reads_a_vector(node: Node) -> bool:
     addresses = (x for x in reached(node.args[:1]) if x.type is U64 and not x.args)
     is_load = node.kind is not Kind.PRIMITIVE
     return is_load and any(x.text.startswith(("env.", "row.")) for x in addresses)
-
-
-def live_nodes(items: list[list[Node]], events: list[Event]) -> set[Node]:
-    return reached([*(x for item in items for x in item), *_roots(events)])
-
-
-def _events(scope: Scope) -> Iterator[Event]:
-    for event in scope.events:
-        yield event
-        if isinstance(event, Loop):
-            yield from _events(event.body)
-
-
-def _roots(events: list[Event]) -> Iterator[Node]:
-    for event in events:
-        match event:
-            case Assume():
-                yield from (event.node, event.guard)
-            case Exit():
-                yield event.condition
-            case Keep():
-                yield event.value
-            case Limit():
-                yield from (event.claim.base, event.guard)
-            case Loop():
-                yield from (x for each in event.carried for x in (each.initial, each.next))
-                yield from [event.trips] if event.trips else []

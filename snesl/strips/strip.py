@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -11,6 +11,7 @@ from itertools import compress
 from snesl.fuse import ir
 from snesl.strips.arithmetic import Value
 from snesl.strips.graph import (
+    BOOL,
     I32,
     I64,
     U64,
@@ -27,6 +28,7 @@ from snesl.strips.graph import (
     deepest,
 )
 from snesl.strips.linear import Linear
+from snesl.strips.liveness import events_of, live_nodes
 from snesl.strips.lowering import Findings, Lowering, Place
 from snesl.strips.survey import Survey
 from snesl.strips.tails import (
@@ -81,6 +83,7 @@ class _Lanes(Lowering):
         super().__init__(survey, findings)
         self.tails: list[Tail] = []
         self._arrays, self._narrow = 0, set[ir.Operand]()  # Those hold indices in 32 bits.
+        self._last_states: dict[Node, ir.Variable] = {}  # Of uneven loops.
 
     def element(self, kernel: ir.Kernel, item: Sequence[ir.Operand]) -> list[Node]:
         g, findings, coordinates = self.g, self._findings, {}
@@ -95,6 +98,9 @@ class _Lanes(Lowering):
         fields = self._item(kernel, item, coordinates, "row")
         findings.may_blend &= not findings.has_pairs or self._loads.blends_stay_inside
         findings.has_pairs |= self.arithmetic.has_pairs
+        if self._last_states:
+            live = live_nodes([fields, *(x.nodes for x in self.tails)], events_of(g))
+            findings.read_later.update(x for node, x in self._last_states.items() if node in live)
         return fields
 
     def _assigned(self, statement: ir.Assign, place: Place) -> Value:
@@ -168,7 +174,7 @@ class _Lanes(Lowering):
                 self._values |= {x.variable: self._value(x.next) for x in loop.carried}
             self._values[loop.index] = self.arithmetic.stepping(index)
             self._block(loop.body, replace(place, scope=body))
-        carried = zip(self._carried(loop.carried, states, self.g.true), sums, strict=True)
+        carried = zip(self._carried(loop.carried, states, {}), sums, strict=True)
         made = Loop(
             body, tuple(replace(x, is_long_sum=y) for x, y in carried), counter, trips, apart
         )
@@ -214,22 +220,50 @@ class _Lanes(Lowering):
 
     def _open_loop(self, loop: ir.While, place: Place) -> None:
         g, body = self.g, Scope(self._around(place).depth + 1)
-        states = self._states(
-            loop.carried, [self._value(x.initial).node for x in loop.carried], body
-        )
-        self._block(loop.test, replace(place, scope=body))
+        initial = [self._value(x.initial).node for x in loop.carried]
+        states = self._states(loop.carried, initial, body)
+        if loop.condition not in self._findings.uneven:
+            self._block(loop.test, replace(place, scope=body))
+            if self._value(loop.condition).node.varies:
+                self._findings.uneven.add(loop.condition)
+        if loop.condition in self._findings.uneven:
+            self._uneven_loop(loop, states, place, body)
+            return
         condition = self._value(loop.condition).node
         if condition is g.false and self.tails:  # The walk for what did not fit.
             self._values |= {x.variable: self._value(x.initial) for x in loop.carried}
             return
-        active = g.all([condition, *place.guard]) if condition.varies else g.true
-        if condition.varies:
-            self._findings.varying.update(x.variable for x in loop.carried)
-            body.events.append(Exit(active, is_uneven=True))
-        else:
-            body.events += [Exit(condition), Exit(g.all(place.guard))]
-        self._block(loop.body, replace(place, scope=body, guard=place.guard | g.conjuncts(active)))
-        self._close(Loop(body, self._carried(loop.carried, states, active)), loop.carried, place)
+        body.events += [Exit(condition), Exit(g.all(place.guard))]
+        self._block(loop.body, replace(place, scope=body))
+        self._close(Loop(body, self._carried(loop.carried, states, {})), loop.carried, place)
+
+    def _uneven_loop(
+        self, loop: ir.While, states: Sequence[Carried], place: Place, body: Scope
+    ) -> None:
+        """A lane that has finished keeps only the states that are read later. The others run on,
+        so a counter is one scalar for all lanes, and each lane counts its trips instead."""
+        g, name, variables = self.g, self._name("s"), {x.variable for x in loop.carried}
+        wanted = variables & self._findings.read_later
+        kept = wanted & self._findings.irregular
+        fails_again = (variables - kept).isdisjoint(ir.variables_read(loop.test, loop.condition))
+        was_active = g.native(f"{name}[lane]", BOOL, scope=body, varies=True)
+        guard = place.guard if fails_again else place.guard | {was_active}
+        self._block(loop.test, replace(place, scope=body, guard=guard))
+        active = g.all([self._value(loop.condition).node, *guard])
+        trips = self._name("trips") if wanted - kept else None
+        body.events.append(Exit(active, True, trips, may_wait=_only_computes(loop.body)))
+        self._block(loop.body, replace(place, scope=body, guard=guard | g.conjuncts(active)))
+        carried = self._carried(loop.carried, states, dict.fromkeys(kept, active))
+        mask = () if fails_again else (Carried(name, was_active, g.true, active),)
+        self._close(Loop(body, (*carried, *mask)), loop.carried, place)
+        taken = g.native(f"i64({trips}[lane])", I64, scope=self._around(place), varies=True)
+        for each, state in zip(loop.carried, carried, strict=True):
+            self._last_states[self._value(each.variable).node] = each.variable
+            if not (step := _step(state)):
+                self._findings.irregular.add(each.variable)
+            elif each.variable in wanted:
+                distance = g.apply("mul", g.apply(f"to_{each.variable.type.value}", taken), step)
+                self._values[each.variable] = Value(g.apply("add", state.initial, distance))
 
     def _around(self, place: Place) -> Scope:
         return deepest([place.scope, self.g.block])
@@ -246,11 +280,14 @@ class _Lanes(Lowering):
         return states
 
     def _carried(
-        self, carried: Sequence[ir.Carried], states: Sequence[Carried], active: Node
+        self,
+        carried: Sequence[ir.Carried],
+        states: Sequence[Carried],
+        only_where: Mapping[ir.Variable, Node],
     ) -> tuple[Carried, ...]:
-        """A lane that has finished keeps its state, and so fails the same test again."""
         result = []
         for each, old in zip(carried, states, strict=True):
+            active = only_where.get(each.variable, self.g.true)
             following = self.g.apply("select", active, self._value(each.next).node, old.state)
             if following.varies:
                 self._findings.varying.add(each.variable)
@@ -260,12 +297,25 @@ class _Lanes(Lowering):
     def _close(self, loop: Loop, carried: Sequence[ir.Carried], place: Place) -> None:
         around = self._around(place)
         around.events.append(loop)
-        for each, lowered in zip(carried, loop.carried, strict=True):
+        for each, lowered in zip(carried, loop.carried, strict=False):
             self._state(lowered.name, each.variable, lowered.state.varies, around)
 
 
 def _in_order(counter: Node) -> list[Linear]:
     return [Linear.of(counter)]
+
+
+def _step(carried: Carried) -> int:
+    """The constant that each trip adds to an integer, or 0 if there is none."""
+    node = carried.next
+    if not (node.is_a("add", "sub") and node.type.is_integer and node.args[0] is carried.state):
+        return 0
+    step = int(node.args[1].value) if node.args[1].kind is Kind.CONSTANT else 0
+    return step if node.is_a("add") else -step
+
+
+def _only_computes(block: ir.Block) -> bool:
+    return all(isinstance(x, ir.Assign) and isinstance(x.expression, ir.Compute) for x in block)
 
 
 def _unrolled_size(statement: ir.Statement) -> float:

@@ -170,10 +170,14 @@ class Writer:
         active = f"active{lanes.number}"
         lanes.before.append(f"Mask {active} = 0;")
         lanes.body.append(f"{active} -= {test};")
-        self.close(block)
-        block.parts.append(f"if (!{active}) break;")
+        lanes.after.append(f"if (!{active}) break;")
         if exit_.is_uneven:
-            block.parts.append(_give_up_if(f"cpu::is_too_idle<kStrip>(idle, {active})"))
+            lanes.after.append(_give_up_if(f"cpu::is_too_idle<kStrip>(idle, {active})"))
+        if exit_.trips:
+            lanes.body.append(f"{exit_.trips}[lane] -= {test};")
+            lanes.after.append(_give_up_if("trip == cpu::kMostCounted"))
+        if not exit_.may_wait:
+            self.close(block)
 
     def _loop(self, loop: Loop, block: Block) -> None:
         self._prepare(x.initial for x in loop.carried)
@@ -185,6 +189,8 @@ class Writer:
             else:
                 initial = self.scalar(each.initial)
                 block.parts.append(f"{c_type(each.state.type)} {each.name} = {initial};")
+        for name in (x.trips for x in loop.body.events if isinstance(x, Exit) and x.trips):
+            block.open.before.append(f"alignas(64) Mask {name}[kStrip] = {{}};")
         body = self.scope(loop.body)
         self._advance(loop, body)
         before, after = self._loop_control(loop)

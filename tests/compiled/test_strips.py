@@ -8,6 +8,7 @@ import pytest
 
 from snesl import codegen_cpu
 from snesl.codegen_cpu.compiler import kernel_flags
+from snesl_runtime.devices.processor import register_bytes
 from tests.compiled import lanes, native
 
 RANDOM = np.random.default_rng(5)
@@ -18,7 +19,9 @@ def whole(*shape, high=9, dtype=np.float32):
     return RANDOM.integers(0, high, shape).astype(dtype)
 
 
-IMAGE, LINE, KEYS = whole(4, 256), whole(1024), whole(256, high=1024, dtype=np.int32)
+# The most lanes in a strip. Fewer than four strips of open loops go to threads, and not to lanes.
+WIDEST = 2 * register_bytes()
+IMAGE, LINE, KEYS = whole(4, 256), whole(1024), whole(1024, high=1024, dtype=np.int32)
 RAGGED = [whole(n).tolist() for n in (200, 0, 1, 130, 3, 170)]
 HELPERS = """
 function at(m, y, x) = if 0 <= y && y < #m && 0 <= x && x < #m[y] then m[y][x] else 0.0
@@ -94,10 +97,27 @@ CASES = {
         [np.arange(1024, dtype=np.int32) // 2, np.arange(1024, dtype=np.int32) // 3, KEYS],
         0,
     ),
+    "escape times": (
+        """(cs: {f32}, n: int) =
+            {(loop (z, k) = (c, 0) while k < n && z < 4.0 do (z * z + c, k + 1)).1 : c in cs}""",
+        [LINE / 16, 20],
+        0,
+    ),
+    "a test that holds again": (
+        """(ns: {i32}) =
+            {(loop (i, t) = (0, u8(n)) while i != band(n, 7) do (i + 1, t - 90)).1 : n in ns}""",
+        [KEYS],
+        0,
+    ),
+    "first larger": (
+        "(v: [f32], xs: {f32}) = {loop i = 0 while i < #v && v[i] <= x do i + 1 : x in xs}",
+        [np.arange(8, dtype=np.float32), LINE],
+        0,
+    ),
     "one long lane": (
         "(ns: {i32}) = {loop x = n while x > 0 do x - 1 : n in ns}",
-        [np.array([3] * 200 + [5000] + [2] * 311, np.int32)],
-        64,
+        [np.array([3] * 200 + [5000] + [2] * 823, np.int32)],
+        WIDEST,
     ),
     "a product": (
         "(a: {[f32]}, b: [[f32]]) = {{dot(r, c) : c in b} : r in a}",
@@ -181,6 +201,8 @@ def test_a_long_sum_in_lanes_does_not_drift(programs, module):
         ("even ones", "cpu::interleaved", "cpu::kOdd"),  # A blend would read before the vector.
         ("sampled", "alignas(64) i32", "long long"),
         ("convolved", "cpu::for_lanes_apart", "cpu::gather"),
+        ("first larger", "trips", "cpu::gather"),
+        ("escape times", "trips", "cpu::by_mask"),  # No state is kept in a lane that has finished.
         ("a product", "kPatchRows", "kSlides = true"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Drawn index arithmetic on rows long enough for strips, against the interpreter.
+"""Drawn index arithmetic and loops on rows long enough for strips, against the interpreter.
 
 `make fuzz` sets INDEX_PROGRAMS to draw more of them.
 """
@@ -89,6 +89,23 @@ class Drawing:
             f"(loop t = i32(0) for {name} < {self._one_of('k', 'band(x, 3)')} do t + {body})",
         )
 
+    def _uneven_loop(self, depth):
+        """Lanes leave it at different times, and its test may hold again for them later."""
+        first, step = self._one_of("0", "0", "k", "x"), self._one_of(1, 1, 2, -1)
+        trips = self._one_of("band(x, 7)", "5", "(k + int(at(v, x)))")
+        self._counters.append(j := f"j{len(self._counters)}")
+        t, u = f"t{j}", f"u{j}"
+        also = self._one_of("T", f"band({t}, 7) != 3", f"{u} != 2", lambda: self._test(depth))
+        term = self._one_of(f"{u}", f"i32({j})", lambda: self.value(depth))
+        following = self._one_of(f"{u} - 1", f"band({u} * 3 + 1, 7)")
+        self._counters.pop()
+        return (
+            f"(let ({j}, {t}, {u}) = loop ({j}, {t}, {u}) = ({first}, at(v, x), i32(band(x, 3)))"
+            f" while {j} != {first} + {trips} * ({step}) && {also}"
+            f" do ({j} + ({step}), {t} + {term}, {following})"
+            f" in {self._one_of(f'i32({j})', t, u, f'{t} - {u} * i32({j})')})"
+        )
+
     def value(self, depth):
         if depth <= 0:
             return self._load(0)
@@ -103,6 +120,7 @@ class Drawing:
             lambda: f"({self._halved()} - ({inner()} - {self._halved()}))",
             lambda: f"(if {self._test(depth - 1)} then {inner()} else {inner()})",
             lambda: inner() if self._counters else self._inside_a_loop(depth - 1),
+            lambda: inner() if self._counters[1:] else self._uneven_loop(depth - 1),
         )
 
     def program(self):

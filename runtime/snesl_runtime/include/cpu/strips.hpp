@@ -134,6 +134,9 @@ SNESL_INLINE void gather(T (&out)[N], Index (&at)[N], u64 address, Index& idle) 
   else __builtin_memset(out, 0, sizeof out);
 }
 
+// A lane counts its trips in a mask's type, which may have 32 bits.
+constexpr i64 kMostCounted = 0x7fffffff;
+
 // Whether so few lanes have been at work, for so long, that plain code would be faster.
 template <int kStrip> SNESL_INLINE bool is_too_idle(i64& idle, i64 active) {
   idle += kStrip / 6 - active;
