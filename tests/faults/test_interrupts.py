@@ -101,6 +101,7 @@ def test_ctrl_c_at_any_moment_is_neither_lost_nor_harmful(snx):
 def test_no_part_of_a_sort_keeps_handlers_waiting_for_most_of_it(snx, handle):
     program = snesl.load(snx, threads=1)
     numbers = np.random.default_rng(0).integers(0, 2**62, 2 * 10**7)
+    program.ordered(numbers)  # In a virtual machine, a first touch of memory can outlast the sort.
     gaps, last = [], [time.thread_time()]
 
     def note(*_):

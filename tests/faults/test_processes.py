@@ -1,8 +1,10 @@
 """Threads, `fork`, pickles, and what many calls leave behind."""
 
+import gc
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from threading import Barrier
 
@@ -11,6 +13,7 @@ import pytest
 
 import snesl
 import snesl_runtime
+from snesl_runtime.devices.host_memory import Allocation
 from tests import effort
 from tests.faults.sample import run_python
 
@@ -110,6 +113,35 @@ def test_entry_points_results_and_errors_pass_through_multiprocessing(snx):
                 print("index 4, length 3" in str(error))
     """
     assert run_python(script, snx) == "[[3, 4], [5]]\nTrue\n"
+
+
+CALLS = {
+    "a sort": lambda program, _: program.ordered(np.arange(50_000)),
+    "a stream": lambda program, _: program.sums(np.ones((5000, 3), int)),
+    "a file": lambda program, file: program.sums(file),
+    "a loop": lambda program, _: program.rotated(np.arange(5000), 3),
+    "a recursion": lambda program, _: program.leaves(18),
+    "an unfinished stream": lambda program, _: next(program.upto.stream(10**6)),
+    "a failure": lambda program, _: program.entry(5000, 5000),
+}
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_a_call_frees_its_buffers_without_the_cycle_collector(snx, tmp_path, call):
+    program, file = snesl.load(snx, chunk=1024), tmp_path / "rows.json"
+    file.write_text("[[1, 2], [3]]")
+
+    def buffers_after_a_call():
+        with suppress(snesl.RunError):
+            call(program, file)
+        return sum(type(x) is Allocation for x in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        assert buffers_after_a_call() == buffers_after_a_call()
+    finally:
+        gc.enable()
 
 
 @effort.limits_memory

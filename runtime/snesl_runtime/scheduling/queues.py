@@ -47,7 +47,9 @@ class Queue:
         self.is_lent = False  # Vectors may name its entries, which must then stay where they are.
         self.block: Block | None = None
         self.writer: Party | None = None
-        self.readers: list[Reader] = []
+        # Each with its owner. If a reader named its owner, the two would outlive the run as a
+        # cycle, and with them any result that the owner holds.
+        self.readers: dict[Reader, Party] = {}
         self._length: Queue | None = None
         self._measured: list[Queue] = []
         # The storage that the entries from one position up to another may name.
@@ -174,12 +176,13 @@ class Queue:
         stops = {x: stop for x in self.readers if (stop := x.prefix_end()) is not None}
         for reader, stop in stops.items():
             own, first = copy.copy(self), max(reader.cursor - 1, self.base)
-            own.readers, own.writer, own._length, own._measured = [reader], None, None, []
+            owner = self.readers[reader]
+            own.readers, own.writer, own._length, own._measured = {reader: owner}, None, None, []
             own.end, own.is_done = stop, True
             own.pins = [x for x in self.pins if x[0] < stop]
             own._move(first, max(stop - first, 1))
-            self.readers.remove(reader)
-            reader.queue, reader.owner.is_awake = own, True
+            del self.readers[reader]
+            reader.queue, owner.is_awake = own, True
         if stops and self.writer:
             self.writer.lose_reader()
             self.release()
@@ -255,8 +258,8 @@ class Queue:
         self.release()
 
     def _wake_readers(self) -> None:
-        for reader in self.readers:
-            reader.owner.is_awake = True
+        for owner in self.readers.values():
+            owner.is_awake = True
         for queue in self._measured:
             queue._wake_writer()
 
@@ -279,7 +282,7 @@ class Queue:
 
     def discard(self) -> None:
         self.block = self.writer = self._length = None
-        self.readers, self._measured = [], []
+        self.readers, self._measured = {}, []
         self.pins.clear()
 
 
@@ -293,11 +296,11 @@ class Reader:
         gates: Sequence[Queue] = (),
         counts_elements: bool = False,
     ) -> None:
-        self.owner, self.queue, self.cursor = owner, queue, 0
+        self.queue, self.cursor = queue, 0
         self.holds_entries = not counts_elements
         self.gates = [Reader(owner, gate, counts_elements=True) for gate in gates]
         self._gate_queues = gates
-        queue.readers.append(self)
+        queue.readers[self] = owner
 
     @staticmethod
     def of(owner: Party, port: Input | Leaf | Named, queues: Sequence[Queue]) -> Reader:
@@ -338,7 +341,7 @@ class Reader:
 
     def close(self) -> None:
         for reader in (self, *self.gates):
-            reader.queue.readers.remove(reader)
+            del reader.queue.readers[reader]
             reader.queue.release()
             if reader.queue.writer:
                 reader.queue.writer.lose_reader()

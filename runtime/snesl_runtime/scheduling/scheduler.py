@@ -180,7 +180,7 @@ def _carry_out(task: Task) -> None:
 def _holders(queue: Queue) -> Iterator[Party]:
     """The readers that are too far behind for a full queue to be given room."""
     middle = queue.base + (queue.end - queue.base) // 2 + 1
-    return (x.owner for x in queue.readers if x.holds_entries and x.cursor <= middle)
+    return (owner for x, owner in queue.readers.items() if x.holds_entries and x.cursor <= middle)
 
 
 def _waits_for(parties: Iterable[Party], target: Party) -> bool:
