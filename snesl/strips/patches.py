@@ -89,7 +89,7 @@ class _Patch(Lowering):
         if operator is None:
             raise UnsuitableError
         self._folds.append(_Fold(name, operator, self._value(carried.next).node))
-        join = f"[](auto a, auto b) {{{{ return snesl::{operator}(a, b); }}}}"
+        join = f"[](auto a, auto b) SNESL_LAMBDA {{{{ return snesl::{operator}(a, b); }}}}"
         total = g.native(f"cpu::joined({name}, {join})", carried.variable.type, scope=self._after)
         result = g.apply(operator, self._value(carried.initial).node, total)
         self._values[carried.variable] = self.arithmetic.of(result)

@@ -214,19 +214,36 @@ def test_a_choice_between_two_gathers_is_one(programs):
     assert kernels(programs["a tree"]).count("cpu::gather(") == 1
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="is about x86 instructions")
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="is about x86 instructions")
+
+
+def assembled(program):
+    """Its first kernel with lanes: the assembly for AVX2, and the calls that g++ did not inline."""
+    with_lanes = [x for x in program.compiled.kernels if "kStrip" in codegen_cpu.render([x])]
+    flags = [*kernel_flags(), "-march=haswell", "-fopt-info-inline-missed"]
+    command, text = (
+        ["g++", *flags, "-S", "-xc++", "-", "-o", "-"],
+        codegen_cpu.render(with_lanes[:1]),
+    )
+    done = subprocess.run(command, input=text, capture_output=True, text=True, check=True)
+    return done.stdout.splitlines(), done.stderr.splitlines()
+
+
+@on_x86
 @pytest.mark.parametrize(
     ("name", "instruction"),
-    [("guarded", "vaddps"), ("sampled", "vcvttps2dq"), ("convolved", "vfmadd231ps")],
+    [
+        ("guarded", "vaddps"),
+        ("sampled", "vcvttps2dq"),
+        ("convolved", "vfmadd231ps"),
+        ("a product", "vfmadd231p"),
+    ],
 )
-def test_the_compiler_vectorises_them(programs, name, instruction):
-    with_strips = [
-        x for x in programs[name].compiled.kernels if "kStrip" in codegen_cpu.render([x])
-    ]
-    command = ["g++", *kernel_flags(), "-march=haswell", "-S", "-xc++", "-", "-o", "-"]
-    text = codegen_cpu.render(with_strips[:1])
-    code = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
-    assert any(instruction in line and "ymm" in line for line in code.splitlines())
+def test_the_compiler_vectorises_them_and_inlines_their_lambdas(programs, name, instruction):
+    code, calls = assembled(programs[name])
+    assert any(instruction in line and "ymm" in line for line in code)
+    callees = [x.rpartition(" -> ")[2] for x in calls if x.endswith("option mismatch")]
+    assert [x for x in callees if "lambda(auto" in x] == []
 
 
 @pytest.mark.parametrize(

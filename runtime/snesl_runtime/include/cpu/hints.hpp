@@ -14,6 +14,7 @@
 #define SNESL_LAMBDA __attribute__((always_inline))
 
 // Tuned for Zen, g++ loads a vector again for each use rather than keep it in a register.
+// It inlines into such a function only what is SNESL_INLINE or SNESL_LAMBDA.
 #if defined(__x86_64__) && !defined(__clang__)
 #define SNESL_REUSES_LOADS __attribute__((noinline, target("tune=skylake")))
 #else
