@@ -65,5 +65,7 @@ def compile_sample(output: str) -> int:
 
 if __name__ == "__main__":
     stem = f"version-{artifact.FORMAT_VERSION}"
+    if (FOLDER / f"{stem}.snx").exists():
+        sys.exit(f"{stem}.snx exists: raise FORMAT_VERSION, or delete it if it was never released")
     (FOLDER / f"{stem}.txt").write_text(description())
     sys.exit(compile_sample(f"{stem}.snx"))
