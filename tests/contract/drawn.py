@@ -3,7 +3,7 @@
 from functools import partial
 
 from tests.compiled import native
-from tests.contract.terms import CHUNK, Subject, judge
+from tests.contract.terms import CHUNK, STARTS, Subject, judge
 from tests.properties import cases, growth, oracle, trials
 from tests.properties.programs import Family
 
@@ -16,7 +16,7 @@ def total_cases(keys):
     return [x for x in map(cases.case_of, keys) if x.program.family is Family.TOTAL]
 
 
-def verdicts(some, shelf, most_work):
+def verdicts(some, shelf, most_work, starts=STARTS):
     """For each case and each place at which its input can grow."""
     programs = list(map(trials.checked, some))
     compiled = [native.lowered(program, "main") for program in programs]
@@ -28,7 +28,7 @@ def verdicts(some, shelf, most_work):
         for depth, place in enumerate(growth.PLACES):
             at = partial(_grown, types, arguments, depth)
             if at(1) != at(2):
-                yield case, place, judge(Subject(program, code, module), at, most_work)
+                yield case, place, judge(Subject(program, code, module), at, most_work, starts)
 
 
 def described(case, place, verdict):

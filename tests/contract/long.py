@@ -9,7 +9,7 @@ from pathlib import Path
 from snesl.build import open_source
 from tests.compiled import native
 from tests.contract import drawn, shipped_inputs
-from tests.contract.terms import Subject
+from tests.contract.terms import PATIENT_STARTS, Subject
 from tests.programs.shipped import PROGRAMS
 from tests.properties import cases
 from tests.properties.shelves import Shelf
@@ -30,7 +30,8 @@ def shipped(shelf, start):
 def generated(shelf, keys):
     some = drawn.total_cases(keys)
     for first in range(0, len(some), _BATCH):
-        for case, place, verdict in drawn.verdicts(some[first : first + _BATCH], shelf, _MOST_WORK):
+        batch = some[first : first + _BATCH]
+        for case, place, verdict in drawn.verdicts(batch, shelf, _MOST_WORK, PATIENT_STARTS):
             yield verdict, drawn.described(case, place, verdict)
 
 

@@ -15,6 +15,7 @@ GROWTH, MOST_RISE = 16, 1.5
 # A rise may be that of passing a threshold, or of a constant that still weighs. Then it is gone
 # when the growth starts from a larger size.
 STARTS = (1, 4, 16)
+PATIENT_STARTS = (*STARTS, 64, 256)  # A recursion's queues and arenas weigh for long.
 
 
 class Figures(NamedTuple):
@@ -82,7 +83,7 @@ class Verdict:
         return "\n".join([*sorted(self.breaches), "measured over predicted:", *lines])
 
 
-def judge(subject, arguments_at, most_work):
+def judge(subject, arguments_at, most_work, starts=STARTS):
     """`arguments_at(scale)` gives an input whose size is in proportion to the scale. The
     interpreter may do `most_work` for the first growth, and more in proportion for the others."""
     verdict = Verdict()
@@ -97,7 +98,7 @@ def judge(subject, arguments_at, most_work):
         return verdict.ratios[scale]
 
     try:
-        for start in STARTS:
+        for start in starts:
             if verdict.rising:
                 pairs = zip(
                     Figures._fields, ratios_at(start), ratios_at(GROWTH * start), strict=True

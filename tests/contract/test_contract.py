@@ -87,6 +87,20 @@ def test_a_row_that_waits_is_allowed_for_only_if_the_compiler_has_said_so(breach
     assert "grows: memory" in breaches(text, one_long_line)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "sort([sum(row) : row in rows])[0]",
+        "{#reduce_by_key((+), 0, {(x % 2, x) : x in row}) : row in rows}",
+        "{let v = [[x : _ in &(x % 9)] : x in row] in sum(v[#v - 1]) : row in rows}",
+    ],
+    ids=["a tiny sort", "the scratch of a grouping", "vectors that grow in a row"],
+)
+def test_the_memory_bound_allows_for(breaches, body):
+    text = f"function main(rows: {{{{int}}}}) = {body}"
+    assert "too high: memory" not in breaches(text, lambda scale: [[list(range(33 * scale))]])
+
+
 class Scripted:
     """Its launches are a function of the scale, and the model predicts 1000 of everything."""
 
