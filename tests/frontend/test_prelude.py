@@ -14,7 +14,7 @@ from snesl.prelude import Prelude
 from snesl.source import Source
 from snesl.typecheck.builtins import BUILTINS
 
-quick = settings(max_examples=40, deadline=None)
+quick = settings(max_examples=40, derandomize=True, deadline=None)
 numbers = st.lists(st.integers(-4, 4), max_size=9)
 texts = st.text("aB ,\t\n", max_size=9).map(str.encode)
 

@@ -154,7 +154,7 @@ def test_a_misaligned_array_is_copied():
     assert to_column(misaligned, INTS, "x").values.flags.aligned
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=150, derandomize=True, deadline=None)
 @given(typed_values)
 def test_a_result_is_an_argument_again(typed):
     type_, value = typed

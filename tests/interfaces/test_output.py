@@ -59,7 +59,7 @@ def test_text_and_json(value, type_, text, as_json):
     assert printed(value, type_, "json").decode() == as_json + "\n"
 
 
-@settings(max_examples=200, deadline=None)
+@settings(max_examples=200, derandomize=True, deadline=None)
 @given(typed_values, st.randoms(use_true_random=False))
 def test_output_does_not_depend_on_how_the_result_arrives(typed, random):
     type_, value = typed
@@ -70,7 +70,7 @@ def test_output_does_not_depend_on_how_the_result_arrives(typed, random):
             assert written(events(column, type_, random), type_, name) == expected
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=150, derandomize=True, deadline=None)
 @given(typed_values)
 def test_printed_values_read_back_the_same_with_and_without_the_compiler(typed):
     type_, value = typed

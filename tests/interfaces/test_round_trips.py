@@ -215,7 +215,7 @@ def has_no_numbers(row):
     return set(row.items if isinstance(row, Tuple) else [row]) <= {TEXT, Scalar.CHAR}
 
 
-@settings(max_examples=60, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(types.flatmap(lambda type_: st.tuples(st.just(type_), values(type_))))
 def test_every_format_survives_a_round_trip(folder, typed):
     type_, value = typed
@@ -230,10 +230,13 @@ def test_every_format_survives_a_round_trip(folder, typed):
         (Vector(INT), [[], [4, 5], []]),
         (Vector(INT), [[], []]),
         (Vector(TEXT), [[b""], [], ODD_TEXTS]),
+        (Vector(TEXT), [[b"a", b"b"], [b"c;d\te"]]),  # Other separators, but only in quotes.
         (FLOAT, [math.nan, -0.0, math.inf, 5e-324, 1.234]),
         (tuple_(Scalar.U64, INT, Scalar.F32), [(2**64 - 1, -(2**63), 3.4028235e38), (0, 1, 0.1)]),
         (TEXT, ODD_TEXTS),
         (record(a=TEXT), [{"a": text} for text in ODD_TEXTS]),
+        (record(a=TEXT), [{"a": b"x|"}]),
+        *((TEXT, [start]) for start in (b"Obj\x01", b"\x28\xb5\x2f\xfd", b"%%MatrixMarket")),
         (tuple_(TEXT, FLOAT), [(text, 5) for text in ODD_TEXTS]),
         (record(a=Vector(record(b=TEXT, c=Vector(Scalar.BOOL)))), [{"a": [{"b": "", "c": []}]}]),
     ],

@@ -16,8 +16,9 @@ from snesl_runtime.wording import shortened
 
 _NUMBERS = replace(JSON, not_finite={})
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
-# With no header to go by, a reader might take these for a separator, a comment or an encoding.
-_MISLEADING = r"[,;\t\0]|^[#\ufeff\udcfe\udcff]"
+# Unless a header announces the separator, a reader might take these for one, or for a comment, an
+# encoding or the signature of another format.
+_MISLEADING = r"[,;|\0-\x1f\udc80-\udcff]|^[#%\ufeff]"
 _BLANK = r"^\t*\Z|^[ \t]* | \Z"  # Readers skip a blank line, and may drop padding.
 
 
@@ -34,7 +35,7 @@ def as_table(
     """Formulas are escaped if there is an `on_escape`, which hears of the first."""
     row = _row_type(type_)
     header = [separator.join(name for name, _ in row.fields)] if isinstance(row, Record) else []
-    writer = _Rows(separator, bool(header), on_escape)
+    writer = _Rows(separator, any(separator in line for line in header), on_escape)
     for piece in pieces.elements(result, type_) if layout.is_collection(type_) else [result]:
         if isinstance(piece, Iterator) and layout.is_collection(row):
             yield from writer.long_row(piece, row)
@@ -54,10 +55,10 @@ def _is_cell(type_: Type) -> bool:
 
 class _Rows:
     def __init__(
-        self, separator: str, has_header: bool, on_escape: Callable[[str], None] | None
+        self, separator: str, is_announced: bool, on_escape: Callable[[str], None] | None
     ) -> None:
         self._separator, self._on_escape, self._has_escaped = separator, on_escape, False
-        special = [f'["{separator}\r\n]', _BLANK, *([] if has_header else [_MISLEADING])]
+        special = [f'["{separator}\r\n]', _BLANK, *([] if is_announced else [_MISLEADING])]
         self._needs_quotes = re.compile("|".join(special)).search
 
     def rows(self, column: Column, row: Type) -> Iterable[str]:

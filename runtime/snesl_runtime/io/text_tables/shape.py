@@ -39,6 +39,11 @@ class Shape:
         spaced = [row.is_spaced for row in self.rows if row.width > 1]
         return sum(spaced) * 2 > len(spaced)
 
+    @property
+    def is_one_column(self) -> bool:
+        are_lists = not (self.width or self.problem)
+        return all(row.width == 1 for row in self.rows) if are_lists else self.width == 1
+
     def name(self, column: int) -> str:
         """Empty if there is no header, or the header stops short of it."""
         header = self.start.header
@@ -103,7 +108,7 @@ def _separators(sample: Sample, cells: Cells, has_only_texts: bool) -> list[byte
 
 
 def _has_bare_commas(shape: Shape) -> bool:
-    return shape.separator != b"," and shape.width == 1 and any(r.has_comma for r in shape.rows)
+    return shape.separator != b"," and shape.is_one_column and any(r.has_comma for r in shape.rows)
 
 
 def _hides_columns(sample: Sample, shape: Shape) -> bool:
