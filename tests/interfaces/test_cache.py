@@ -102,6 +102,7 @@ def test_a_folder_that_others_can_read_is_closed_to_them(own_cache):
 
 
 def test_the_key_covers_flags_and_the_processor(monkeypatch):
+    monkeypatch.delenv("SNESL_CPU_ARCH", raising=False)
     found = [Target("cpu").fingerprint(), Target("cpu", ("x86-64",)).fingerprint()]
     for name, value in [("CXX", f"{os.environ.get('CXX', 'g++')} -DX"), ("CPATH", "elsewhere")]:
         monkeypatch.setenv(name, value)

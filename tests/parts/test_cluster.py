@@ -331,7 +331,8 @@ def test_a_compiled_program_with_no_split_says_how_to_get_one():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the levels are those of x86-64")
-def test_code_is_built_for_the_oldest_processor():
+def test_code_is_built_for_the_oldest_processor(monkeypatch):
+    monkeypatch.delenv("SNESL_CPU_ARCH", raising=False)
     old, new = (frozenset(ARCHITECTURES[f"x86-64-{level}"].needs) for level in ("v2", "v4"))
     assert spreading._cpu_target([new, old]).archs == ("x86-64-v2",)
     with pytest.raises(snesl.InputError, match="different kinds"):
