@@ -214,22 +214,17 @@ def test_a_choice_between_two_gathers_is_one(programs):
     assert kernels(programs["a tree"]).count("cpu::gather(") == 1
 
 
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="is about x86 instructions")
-
-
 def assembled(program):
     """Its first kernel with lanes: the assembly for AVX2, and the calls that g++ did not inline."""
-    with_lanes = [x for x in program.compiled.kernels if "kStrip" in codegen_cpu.render([x])]
+    texts = (codegen_cpu.render([x]) for x in program.compiled.kernels)
+    text = next(x for x in texts if "kStrip" in x)
     flags = [*kernel_flags(), "-march=haswell", "-fopt-info-inline-missed"]
-    command, text = (
-        ["g++", *flags, "-S", "-xc++", "-", "-o", "-"],
-        codegen_cpu.render(with_lanes[:1]),
-    )
+    command = ["g++", *flags, "-S", "-xc++", "-", "-o", "-"]
     done = subprocess.run(command, input=text, capture_output=True, text=True, check=True)
     return done.stdout.splitlines(), done.stderr.splitlines()
 
 
-@on_x86
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="is about x86 instructions")
 @pytest.mark.parametrize(
     ("name", "instruction"),
     [
